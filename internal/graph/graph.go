@@ -1,0 +1,68 @@
+// Package graph holds the rules for a topology's shape that the SDK, nimbus and workers must agree on: what is
+// valid, how tasks are numbered and how they are cut into executors.
+package graph
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
+)
+
+// Find returns the component of that name in a valid graph, or nil.
+func Find(g *pb.Graph, name string) *pb.Component {
+	i, ok := slices.BinarySearchFunc(g.GetComponents(), name, func(c *pb.Component, name string) int {
+		return strings.Compare(c.GetName(), name)
+	})
+	if !ok {
+		return nil
+	}
+	return g.GetComponents()[i]
+}
+
+// Names lists the components.
+func Names(g *pb.Graph) []string {
+	names := make([]string, len(g.GetComponents()))
+	for i, c := range g.GetComponents() {
+		names[i] = c.GetName()
+	}
+	return names
+}
+
+// Upstream returns the set of components whose tuples can lead to any of the named ones, those included.
+func Upstream(g *pb.Graph, names ...string) map[string]bool {
+	seen := map[string]bool{}
+	var visit func(name string)
+	visit = func(name string) {
+		if seen[name] {
+			return
+		}
+		seen[name] = true
+		for _, in := range Find(g, name).GetInputs() {
+			visit(in.GetComponent())
+		}
+	}
+	for _, name := range names {
+		visit(name)
+	}
+	return seen
+}
+
+// Fingerprint digests the components, their streams and their wiring. Parallelism and settings do not count.
+func Fingerprint(g *pb.Graph) string {
+	var text []byte
+	for _, c := range g.GetComponents() {
+		text = fmt.Appendf(text, "component %q %t\n", c.GetName(), c.GetSpout())
+		for _, s := range c.GetOutputs() {
+			text = fmt.Appendf(text, "output %q %q %q\n", s.GetName(), s.GetType(), s.GetFields())
+		}
+		for _, in := range c.GetInputs() {
+			text = fmt.Appendf(text, "input %q %q %d %q\n", in.GetComponent(), in.GetStream(), in.GetGrouping(), in.GetFields())
+		}
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:16])
+}
