@@ -23,6 +23,86 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type ReplicateRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Digests       []string               `protobuf:"bytes,1,rep,name=digests,proto3" json:"digests,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReplicateRequest) Reset() {
+	*x = ReplicateRequest{}
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReplicateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReplicateRequest) ProtoMessage() {}
+
+func (x *ReplicateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReplicateRequest.ProtoReflect.Descriptor instead.
+func (*ReplicateRequest) Descriptor() ([]byte, []int) {
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *ReplicateRequest) GetDigests() []string {
+	if x != nil {
+		return x.Digests
+	}
+	return nil
+}
+
+type ReplicateResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReplicateResponse) Reset() {
+	*x = ReplicateResponse{}
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReplicateResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReplicateResponse) ProtoMessage() {}
+
+func (x *ReplicateResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReplicateResponse.ProtoReflect.Descriptor instead.
+func (*ReplicateResponse) Descriptor() ([]byte, []int) {
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{1}
+}
+
 // NotLeader is the detail of the UNAVAILABLE error from a nimbus that does not lead. The call had no effect.
 type NotLeader struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -34,7 +114,7 @@ type NotLeader struct {
 
 func (x *NotLeader) Reset() {
 	*x = NotLeader{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[0]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -46,7 +126,7 @@ func (x *NotLeader) String() string {
 func (*NotLeader) ProtoMessage() {}
 
 func (x *NotLeader) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[0]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -59,7 +139,7 @@ func (x *NotLeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NotLeader.ProtoReflect.Descriptor instead.
 func (*NotLeader) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{0}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *NotLeader) GetLeader() string {
@@ -77,7 +157,7 @@ type GetClusterRequest struct {
 
 func (x *GetClusterRequest) Reset() {
 	*x = GetClusterRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[1]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -89,7 +169,7 @@ func (x *GetClusterRequest) String() string {
 func (*GetClusterRequest) ProtoMessage() {}
 
 func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[1]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -102,7 +182,7 @@ func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{1}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{3}
 }
 
 type Cluster struct {
@@ -110,7 +190,7 @@ type Cluster struct {
 	Leader   string                 `protobuf:"bytes,1,opt,name=leader,proto3" json:"leader,omitempty"`
 	Nimbuses []string               `protobuf:"bytes,2,rep,name=nimbuses,proto3" json:"nimbuses,omitempty"`
 	Nodes    []*NodeSummary         `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`
-	// The settings that a topology inherits.
+	// The settings that a topology inherits. Secrets are hidden; Submit restores those that come back unchanged.
 	TopologyDefaults map[string]string `protobuf:"bytes,4,rep,name=topology_defaults,json=topologyDefaults,proto3" json:"topology_defaults,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Protocol         uint32            `protobuf:"varint,5,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	unknownFields    protoimpl.UnknownFields
@@ -119,7 +199,7 @@ type Cluster struct {
 
 func (x *Cluster) Reset() {
 	*x = Cluster{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[2]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -131,7 +211,7 @@ func (x *Cluster) String() string {
 func (*Cluster) ProtoMessage() {}
 
 func (x *Cluster) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[2]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -144,7 +224,7 @@ func (x *Cluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cluster.ProtoReflect.Descriptor instead.
 func (*Cluster) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{2}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Cluster) GetLeader() string {
@@ -196,7 +276,7 @@ type NodeSummary struct {
 
 func (x *NodeSummary) Reset() {
 	*x = NodeSummary{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[3]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -208,7 +288,7 @@ func (x *NodeSummary) String() string {
 func (*NodeSummary) ProtoMessage() {}
 
 func (x *NodeSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[3]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -221,7 +301,7 @@ func (x *NodeSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSummary.ProtoReflect.Descriptor instead.
 func (*NodeSummary) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{3}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NodeSummary) GetNode() *Node {
@@ -275,7 +355,7 @@ type MissingBlobsRequest struct {
 
 func (x *MissingBlobsRequest) Reset() {
 	*x = MissingBlobsRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[4]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -287,7 +367,7 @@ func (x *MissingBlobsRequest) String() string {
 func (*MissingBlobsRequest) ProtoMessage() {}
 
 func (x *MissingBlobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[4]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -300,7 +380,7 @@ func (x *MissingBlobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MissingBlobsRequest.ProtoReflect.Descriptor instead.
 func (*MissingBlobsRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{4}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *MissingBlobsRequest) GetDigests() []string {
@@ -319,7 +399,7 @@ type MissingBlobsResponse struct {
 
 func (x *MissingBlobsResponse) Reset() {
 	*x = MissingBlobsResponse{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[5]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -331,7 +411,7 @@ func (x *MissingBlobsResponse) String() string {
 func (*MissingBlobsResponse) ProtoMessage() {}
 
 func (x *MissingBlobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[5]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -344,7 +424,7 @@ func (x *MissingBlobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MissingBlobsResponse.ProtoReflect.Descriptor instead.
 func (*MissingBlobsResponse) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{5}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *MissingBlobsResponse) GetDigests() []string {
@@ -366,7 +446,7 @@ type UploadRequest struct {
 
 func (x *UploadRequest) Reset() {
 	*x = UploadRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[6]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -378,7 +458,7 @@ func (x *UploadRequest) String() string {
 func (*UploadRequest) ProtoMessage() {}
 
 func (x *UploadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[6]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -391,7 +471,7 @@ func (x *UploadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadRequest.ProtoReflect.Descriptor instead.
 func (*UploadRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{6}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *UploadRequest) GetDigest() string {
@@ -423,7 +503,7 @@ type UploadResponse struct {
 
 func (x *UploadResponse) Reset() {
 	*x = UploadResponse{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[7]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -435,7 +515,7 @@ func (x *UploadResponse) String() string {
 func (*UploadResponse) ProtoMessage() {}
 
 func (x *UploadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[7]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -448,7 +528,7 @@ func (x *UploadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UploadResponse.ProtoReflect.Descriptor instead.
 func (*UploadResponse) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{7}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{9}
 }
 
 type SubmitRequest struct {
@@ -470,7 +550,7 @@ type SubmitRequest struct {
 
 func (x *SubmitRequest) Reset() {
 	*x = SubmitRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[8]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -482,7 +562,7 @@ func (x *SubmitRequest) String() string {
 func (*SubmitRequest) ProtoMessage() {}
 
 func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[8]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -495,7 +575,7 @@ func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitRequest.ProtoReflect.Descriptor instead.
 func (*SubmitRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{8}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SubmitRequest) GetName() string {
@@ -573,7 +653,7 @@ type TopologySummary struct {
 
 func (x *TopologySummary) Reset() {
 	*x = TopologySummary{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[9]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +665,7 @@ func (x *TopologySummary) String() string {
 func (*TopologySummary) ProtoMessage() {}
 
 func (x *TopologySummary) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[9]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +678,7 @@ func (x *TopologySummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopologySummary.ProtoReflect.Descriptor instead.
 func (*TopologySummary) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{9}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TopologySummary) GetName() string {
@@ -672,7 +752,7 @@ type ListTopologiesRequest struct {
 
 func (x *ListTopologiesRequest) Reset() {
 	*x = ListTopologiesRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[10]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +764,7 @@ func (x *ListTopologiesRequest) String() string {
 func (*ListTopologiesRequest) ProtoMessage() {}
 
 func (x *ListTopologiesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[10]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +777,7 @@ func (x *ListTopologiesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTopologiesRequest.ProtoReflect.Descriptor instead.
 func (*ListTopologiesRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{10}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{12}
 }
 
 type ListTopologiesResponse struct {
@@ -709,7 +789,7 @@ type ListTopologiesResponse struct {
 
 func (x *ListTopologiesResponse) Reset() {
 	*x = ListTopologiesResponse{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[11]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -721,7 +801,7 @@ func (x *ListTopologiesResponse) String() string {
 func (*ListTopologiesResponse) ProtoMessage() {}
 
 func (x *ListTopologiesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[11]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -734,7 +814,7 @@ func (x *ListTopologiesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTopologiesResponse.ProtoReflect.Descriptor instead.
 func (*ListTopologiesResponse) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{11}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListTopologiesResponse) GetTopologies() []*TopologySummary {
@@ -753,7 +833,7 @@ type GetTopologyRequest struct {
 
 func (x *GetTopologyRequest) Reset() {
 	*x = GetTopologyRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[12]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -765,7 +845,7 @@ func (x *GetTopologyRequest) String() string {
 func (*GetTopologyRequest) ProtoMessage() {}
 
 func (x *GetTopologyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[12]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -778,7 +858,7 @@ func (x *GetTopologyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTopologyRequest.ProtoReflect.Descriptor instead.
 func (*GetTopologyRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{12}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetTopologyRequest) GetName() string {
@@ -806,7 +886,7 @@ type Topology struct {
 
 func (x *Topology) Reset() {
 	*x = Topology{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[13]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -818,7 +898,7 @@ func (x *Topology) String() string {
 func (*Topology) ProtoMessage() {}
 
 func (x *Topology) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[13]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -831,7 +911,7 @@ func (x *Topology) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Topology.ProtoReflect.Descriptor instead.
 func (*Topology) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{13}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Topology) GetSummary() *TopologySummary {
@@ -898,7 +978,7 @@ type Worker struct {
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[14]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -910,7 +990,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[14]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -923,7 +1003,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{14}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Worker) GetIndex() uint32 {
@@ -970,7 +1050,7 @@ type ActivateRequest struct {
 
 func (x *ActivateRequest) Reset() {
 	*x = ActivateRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[15]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -982,7 +1062,7 @@ func (x *ActivateRequest) String() string {
 func (*ActivateRequest) ProtoMessage() {}
 
 func (x *ActivateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[15]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -995,7 +1075,7 @@ func (x *ActivateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActivateRequest.ProtoReflect.Descriptor instead.
 func (*ActivateRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{15}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ActivateRequest) GetName() string {
@@ -1014,7 +1094,7 @@ type DeactivateRequest struct {
 
 func (x *DeactivateRequest) Reset() {
 	*x = DeactivateRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[16]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1026,7 +1106,7 @@ func (x *DeactivateRequest) String() string {
 func (*DeactivateRequest) ProtoMessage() {}
 
 func (x *DeactivateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[16]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1039,7 +1119,7 @@ func (x *DeactivateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeactivateRequest.ProtoReflect.Descriptor instead.
 func (*DeactivateRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{16}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DeactivateRequest) GetName() string {
@@ -1064,7 +1144,7 @@ type RebalanceRequest struct {
 
 func (x *RebalanceRequest) Reset() {
 	*x = RebalanceRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[17]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1076,7 +1156,7 @@ func (x *RebalanceRequest) String() string {
 func (*RebalanceRequest) ProtoMessage() {}
 
 func (x *RebalanceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[17]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1089,7 +1169,7 @@ func (x *RebalanceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebalanceRequest.ProtoReflect.Descriptor instead.
 func (*RebalanceRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{17}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RebalanceRequest) GetName() string {
@@ -1130,7 +1210,7 @@ type KillRequest struct {
 
 func (x *KillRequest) Reset() {
 	*x = KillRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[18]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1142,7 +1222,7 @@ func (x *KillRequest) String() string {
 func (*KillRequest) ProtoMessage() {}
 
 func (x *KillRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[18]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1155,7 +1235,7 @@ func (x *KillRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillRequest.ProtoReflect.Descriptor instead.
 func (*KillRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{18}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *KillRequest) GetName() string {
@@ -1182,7 +1262,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[19]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1194,7 +1274,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[19]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1207,7 +1287,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{19}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DrainNodeRequest) GetNode() string {
@@ -1228,7 +1308,10 @@ var File_stormcell_v1_nimbus_proto protoreflect.FileDescriptor
 
 const file_stormcell_v1_nimbus_proto_rawDesc = "" +
 	"\n" +
-	"\x19stormcell/v1/nimbus.proto\x12\fstormcell.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stormcell/v1/node.proto\x1a\x1bstormcell/v1/topology.proto\"#\n" +
+	"\x19stormcell/v1/nimbus.proto\x12\fstormcell.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17stormcell/v1/node.proto\x1a\x1bstormcell/v1/topology.proto\",\n" +
+	"\x10ReplicateRequest\x12\x18\n" +
+	"\adigests\x18\x01 \x03(\tR\adigests\"\x13\n" +
+	"\x11ReplicateResponse\"#\n" +
 	"\tNotLeader\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\"\x13\n" +
 	"\x11GetClusterRequest\"\xa9\x02\n" +
@@ -1339,7 +1422,9 @@ const file_stormcell_v1_nimbus_proto_rawDesc = "" +
 	"Deactivate\x12\x1f.stormcell.v1.DeactivateRequest\x1a\x1d.stormcell.v1.TopologySummary\x12J\n" +
 	"\tRebalance\x12\x1e.stormcell.v1.RebalanceRequest\x1a\x1d.stormcell.v1.TopologySummary\x12@\n" +
 	"\x04Kill\x12\x19.stormcell.v1.KillRequest\x1a\x1d.stormcell.v1.TopologySummary\x12F\n" +
-	"\tDrainNode\x12\x1e.stormcell.v1.DrainNodeRequest\x1a\x19.stormcell.v1.NodeSummaryBBZ@github.com/stormcell-io/stormcell/proto/stormcell/v1;stormcellv1b\x06proto3"
+	"\tDrainNode\x12\x1e.stormcell.v1.DrainNodeRequest\x1a\x19.stormcell.v1.NodeSummary2^\n" +
+	"\x0eReplicaService\x12L\n" +
+	"\tReplicate\x12\x1e.stormcell.v1.ReplicateRequest\x1a\x1f.stormcell.v1.ReplicateResponseBBZ@github.com/stormcell-io/stormcell/proto/stormcell/v1;stormcellv1b\x06proto3"
 
 var (
 	file_stormcell_v1_nimbus_proto_rawDescOnce sync.Once
@@ -1353,86 +1438,90 @@ func file_stormcell_v1_nimbus_proto_rawDescGZIP() []byte {
 	return file_stormcell_v1_nimbus_proto_rawDescData
 }
 
-var file_stormcell_v1_nimbus_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_stormcell_v1_nimbus_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_stormcell_v1_nimbus_proto_goTypes = []any{
-	(*NotLeader)(nil),              // 0: stormcell.v1.NotLeader
-	(*GetClusterRequest)(nil),      // 1: stormcell.v1.GetClusterRequest
-	(*Cluster)(nil),                // 2: stormcell.v1.Cluster
-	(*NodeSummary)(nil),            // 3: stormcell.v1.NodeSummary
-	(*MissingBlobsRequest)(nil),    // 4: stormcell.v1.MissingBlobsRequest
-	(*MissingBlobsResponse)(nil),   // 5: stormcell.v1.MissingBlobsResponse
-	(*UploadRequest)(nil),          // 6: stormcell.v1.UploadRequest
-	(*UploadResponse)(nil),         // 7: stormcell.v1.UploadResponse
-	(*SubmitRequest)(nil),          // 8: stormcell.v1.SubmitRequest
-	(*TopologySummary)(nil),        // 9: stormcell.v1.TopologySummary
-	(*ListTopologiesRequest)(nil),  // 10: stormcell.v1.ListTopologiesRequest
-	(*ListTopologiesResponse)(nil), // 11: stormcell.v1.ListTopologiesResponse
-	(*GetTopologyRequest)(nil),     // 12: stormcell.v1.GetTopologyRequest
-	(*Topology)(nil),               // 13: stormcell.v1.Topology
-	(*Worker)(nil),                 // 14: stormcell.v1.Worker
-	(*ActivateRequest)(nil),        // 15: stormcell.v1.ActivateRequest
-	(*DeactivateRequest)(nil),      // 16: stormcell.v1.DeactivateRequest
-	(*RebalanceRequest)(nil),       // 17: stormcell.v1.RebalanceRequest
-	(*KillRequest)(nil),            // 18: stormcell.v1.KillRequest
-	(*DrainNodeRequest)(nil),       // 19: stormcell.v1.DrainNodeRequest
-	nil,                            // 20: stormcell.v1.Cluster.TopologyDefaultsEntry
-	nil,                            // 21: stormcell.v1.SubmitRequest.ConfigEntry
-	nil,                            // 22: stormcell.v1.Topology.ConfigEntry
-	nil,                            // 23: stormcell.v1.RebalanceRequest.ExecutorsEntry
-	(*Node)(nil),                   // 24: stormcell.v1.Node
-	(*Program)(nil),                // 25: stormcell.v1.Program
-	(*Graph)(nil),                  // 26: stormcell.v1.Graph
-	(Status)(0),                    // 27: stormcell.v1.Status
-	(*timestamppb.Timestamp)(nil),  // 28: google.protobuf.Timestamp
-	(*Layout)(nil),                 // 29: stormcell.v1.Layout
-	(*SlotReport)(nil),             // 30: stormcell.v1.SlotReport
-	(*durationpb.Duration)(nil),    // 31: google.protobuf.Duration
+	(*ReplicateRequest)(nil),       // 0: stormcell.v1.ReplicateRequest
+	(*ReplicateResponse)(nil),      // 1: stormcell.v1.ReplicateResponse
+	(*NotLeader)(nil),              // 2: stormcell.v1.NotLeader
+	(*GetClusterRequest)(nil),      // 3: stormcell.v1.GetClusterRequest
+	(*Cluster)(nil),                // 4: stormcell.v1.Cluster
+	(*NodeSummary)(nil),            // 5: stormcell.v1.NodeSummary
+	(*MissingBlobsRequest)(nil),    // 6: stormcell.v1.MissingBlobsRequest
+	(*MissingBlobsResponse)(nil),   // 7: stormcell.v1.MissingBlobsResponse
+	(*UploadRequest)(nil),          // 8: stormcell.v1.UploadRequest
+	(*UploadResponse)(nil),         // 9: stormcell.v1.UploadResponse
+	(*SubmitRequest)(nil),          // 10: stormcell.v1.SubmitRequest
+	(*TopologySummary)(nil),        // 11: stormcell.v1.TopologySummary
+	(*ListTopologiesRequest)(nil),  // 12: stormcell.v1.ListTopologiesRequest
+	(*ListTopologiesResponse)(nil), // 13: stormcell.v1.ListTopologiesResponse
+	(*GetTopologyRequest)(nil),     // 14: stormcell.v1.GetTopologyRequest
+	(*Topology)(nil),               // 15: stormcell.v1.Topology
+	(*Worker)(nil),                 // 16: stormcell.v1.Worker
+	(*ActivateRequest)(nil),        // 17: stormcell.v1.ActivateRequest
+	(*DeactivateRequest)(nil),      // 18: stormcell.v1.DeactivateRequest
+	(*RebalanceRequest)(nil),       // 19: stormcell.v1.RebalanceRequest
+	(*KillRequest)(nil),            // 20: stormcell.v1.KillRequest
+	(*DrainNodeRequest)(nil),       // 21: stormcell.v1.DrainNodeRequest
+	nil,                            // 22: stormcell.v1.Cluster.TopologyDefaultsEntry
+	nil,                            // 23: stormcell.v1.SubmitRequest.ConfigEntry
+	nil,                            // 24: stormcell.v1.Topology.ConfigEntry
+	nil,                            // 25: stormcell.v1.RebalanceRequest.ExecutorsEntry
+	(*Node)(nil),                   // 26: stormcell.v1.Node
+	(*Program)(nil),                // 27: stormcell.v1.Program
+	(*Graph)(nil),                  // 28: stormcell.v1.Graph
+	(Status)(0),                    // 29: stormcell.v1.Status
+	(*timestamppb.Timestamp)(nil),  // 30: google.protobuf.Timestamp
+	(*Layout)(nil),                 // 31: stormcell.v1.Layout
+	(*SlotReport)(nil),             // 32: stormcell.v1.SlotReport
+	(*durationpb.Duration)(nil),    // 33: google.protobuf.Duration
 }
 var file_stormcell_v1_nimbus_proto_depIdxs = []int32{
-	3,  // 0: stormcell.v1.Cluster.nodes:type_name -> stormcell.v1.NodeSummary
-	20, // 1: stormcell.v1.Cluster.topology_defaults:type_name -> stormcell.v1.Cluster.TopologyDefaultsEntry
-	24, // 2: stormcell.v1.NodeSummary.node:type_name -> stormcell.v1.Node
-	25, // 3: stormcell.v1.SubmitRequest.program:type_name -> stormcell.v1.Program
-	26, // 4: stormcell.v1.SubmitRequest.graph:type_name -> stormcell.v1.Graph
-	21, // 5: stormcell.v1.SubmitRequest.config:type_name -> stormcell.v1.SubmitRequest.ConfigEntry
-	27, // 6: stormcell.v1.TopologySummary.status:type_name -> stormcell.v1.Status
-	28, // 7: stormcell.v1.TopologySummary.submitted:type_name -> google.protobuf.Timestamp
-	9,  // 8: stormcell.v1.ListTopologiesResponse.topologies:type_name -> stormcell.v1.TopologySummary
-	9,  // 9: stormcell.v1.Topology.summary:type_name -> stormcell.v1.TopologySummary
-	26, // 10: stormcell.v1.Topology.graph:type_name -> stormcell.v1.Graph
-	22, // 11: stormcell.v1.Topology.config:type_name -> stormcell.v1.Topology.ConfigEntry
-	29, // 12: stormcell.v1.Topology.layout:type_name -> stormcell.v1.Layout
-	14, // 13: stormcell.v1.Topology.workers:type_name -> stormcell.v1.Worker
-	30, // 14: stormcell.v1.Worker.slot:type_name -> stormcell.v1.SlotReport
-	31, // 15: stormcell.v1.RebalanceRequest.wait:type_name -> google.protobuf.Duration
-	23, // 16: stormcell.v1.RebalanceRequest.executors:type_name -> stormcell.v1.RebalanceRequest.ExecutorsEntry
-	31, // 17: stormcell.v1.KillRequest.wait:type_name -> google.protobuf.Duration
-	1,  // 18: stormcell.v1.NimbusService.GetCluster:input_type -> stormcell.v1.GetClusterRequest
-	4,  // 19: stormcell.v1.NimbusService.MissingBlobs:input_type -> stormcell.v1.MissingBlobsRequest
-	6,  // 20: stormcell.v1.NimbusService.Upload:input_type -> stormcell.v1.UploadRequest
-	8,  // 21: stormcell.v1.NimbusService.Submit:input_type -> stormcell.v1.SubmitRequest
-	10, // 22: stormcell.v1.NimbusService.ListTopologies:input_type -> stormcell.v1.ListTopologiesRequest
-	12, // 23: stormcell.v1.NimbusService.GetTopology:input_type -> stormcell.v1.GetTopologyRequest
-	12, // 24: stormcell.v1.NimbusService.WatchTopology:input_type -> stormcell.v1.GetTopologyRequest
-	15, // 25: stormcell.v1.NimbusService.Activate:input_type -> stormcell.v1.ActivateRequest
-	16, // 26: stormcell.v1.NimbusService.Deactivate:input_type -> stormcell.v1.DeactivateRequest
-	17, // 27: stormcell.v1.NimbusService.Rebalance:input_type -> stormcell.v1.RebalanceRequest
-	18, // 28: stormcell.v1.NimbusService.Kill:input_type -> stormcell.v1.KillRequest
-	19, // 29: stormcell.v1.NimbusService.DrainNode:input_type -> stormcell.v1.DrainNodeRequest
-	2,  // 30: stormcell.v1.NimbusService.GetCluster:output_type -> stormcell.v1.Cluster
-	5,  // 31: stormcell.v1.NimbusService.MissingBlobs:output_type -> stormcell.v1.MissingBlobsResponse
-	7,  // 32: stormcell.v1.NimbusService.Upload:output_type -> stormcell.v1.UploadResponse
-	9,  // 33: stormcell.v1.NimbusService.Submit:output_type -> stormcell.v1.TopologySummary
-	11, // 34: stormcell.v1.NimbusService.ListTopologies:output_type -> stormcell.v1.ListTopologiesResponse
-	13, // 35: stormcell.v1.NimbusService.GetTopology:output_type -> stormcell.v1.Topology
-	13, // 36: stormcell.v1.NimbusService.WatchTopology:output_type -> stormcell.v1.Topology
-	9,  // 37: stormcell.v1.NimbusService.Activate:output_type -> stormcell.v1.TopologySummary
-	9,  // 38: stormcell.v1.NimbusService.Deactivate:output_type -> stormcell.v1.TopologySummary
-	9,  // 39: stormcell.v1.NimbusService.Rebalance:output_type -> stormcell.v1.TopologySummary
-	9,  // 40: stormcell.v1.NimbusService.Kill:output_type -> stormcell.v1.TopologySummary
-	3,  // 41: stormcell.v1.NimbusService.DrainNode:output_type -> stormcell.v1.NodeSummary
-	30, // [30:42] is the sub-list for method output_type
-	18, // [18:30] is the sub-list for method input_type
+	5,  // 0: stormcell.v1.Cluster.nodes:type_name -> stormcell.v1.NodeSummary
+	22, // 1: stormcell.v1.Cluster.topology_defaults:type_name -> stormcell.v1.Cluster.TopologyDefaultsEntry
+	26, // 2: stormcell.v1.NodeSummary.node:type_name -> stormcell.v1.Node
+	27, // 3: stormcell.v1.SubmitRequest.program:type_name -> stormcell.v1.Program
+	28, // 4: stormcell.v1.SubmitRequest.graph:type_name -> stormcell.v1.Graph
+	23, // 5: stormcell.v1.SubmitRequest.config:type_name -> stormcell.v1.SubmitRequest.ConfigEntry
+	29, // 6: stormcell.v1.TopologySummary.status:type_name -> stormcell.v1.Status
+	30, // 7: stormcell.v1.TopologySummary.submitted:type_name -> google.protobuf.Timestamp
+	11, // 8: stormcell.v1.ListTopologiesResponse.topologies:type_name -> stormcell.v1.TopologySummary
+	11, // 9: stormcell.v1.Topology.summary:type_name -> stormcell.v1.TopologySummary
+	28, // 10: stormcell.v1.Topology.graph:type_name -> stormcell.v1.Graph
+	24, // 11: stormcell.v1.Topology.config:type_name -> stormcell.v1.Topology.ConfigEntry
+	31, // 12: stormcell.v1.Topology.layout:type_name -> stormcell.v1.Layout
+	16, // 13: stormcell.v1.Topology.workers:type_name -> stormcell.v1.Worker
+	32, // 14: stormcell.v1.Worker.slot:type_name -> stormcell.v1.SlotReport
+	33, // 15: stormcell.v1.RebalanceRequest.wait:type_name -> google.protobuf.Duration
+	25, // 16: stormcell.v1.RebalanceRequest.executors:type_name -> stormcell.v1.RebalanceRequest.ExecutorsEntry
+	33, // 17: stormcell.v1.KillRequest.wait:type_name -> google.protobuf.Duration
+	3,  // 18: stormcell.v1.NimbusService.GetCluster:input_type -> stormcell.v1.GetClusterRequest
+	6,  // 19: stormcell.v1.NimbusService.MissingBlobs:input_type -> stormcell.v1.MissingBlobsRequest
+	8,  // 20: stormcell.v1.NimbusService.Upload:input_type -> stormcell.v1.UploadRequest
+	10, // 21: stormcell.v1.NimbusService.Submit:input_type -> stormcell.v1.SubmitRequest
+	12, // 22: stormcell.v1.NimbusService.ListTopologies:input_type -> stormcell.v1.ListTopologiesRequest
+	14, // 23: stormcell.v1.NimbusService.GetTopology:input_type -> stormcell.v1.GetTopologyRequest
+	14, // 24: stormcell.v1.NimbusService.WatchTopology:input_type -> stormcell.v1.GetTopologyRequest
+	17, // 25: stormcell.v1.NimbusService.Activate:input_type -> stormcell.v1.ActivateRequest
+	18, // 26: stormcell.v1.NimbusService.Deactivate:input_type -> stormcell.v1.DeactivateRequest
+	19, // 27: stormcell.v1.NimbusService.Rebalance:input_type -> stormcell.v1.RebalanceRequest
+	20, // 28: stormcell.v1.NimbusService.Kill:input_type -> stormcell.v1.KillRequest
+	21, // 29: stormcell.v1.NimbusService.DrainNode:input_type -> stormcell.v1.DrainNodeRequest
+	0,  // 30: stormcell.v1.ReplicaService.Replicate:input_type -> stormcell.v1.ReplicateRequest
+	4,  // 31: stormcell.v1.NimbusService.GetCluster:output_type -> stormcell.v1.Cluster
+	7,  // 32: stormcell.v1.NimbusService.MissingBlobs:output_type -> stormcell.v1.MissingBlobsResponse
+	9,  // 33: stormcell.v1.NimbusService.Upload:output_type -> stormcell.v1.UploadResponse
+	11, // 34: stormcell.v1.NimbusService.Submit:output_type -> stormcell.v1.TopologySummary
+	13, // 35: stormcell.v1.NimbusService.ListTopologies:output_type -> stormcell.v1.ListTopologiesResponse
+	15, // 36: stormcell.v1.NimbusService.GetTopology:output_type -> stormcell.v1.Topology
+	15, // 37: stormcell.v1.NimbusService.WatchTopology:output_type -> stormcell.v1.Topology
+	11, // 38: stormcell.v1.NimbusService.Activate:output_type -> stormcell.v1.TopologySummary
+	11, // 39: stormcell.v1.NimbusService.Deactivate:output_type -> stormcell.v1.TopologySummary
+	11, // 40: stormcell.v1.NimbusService.Rebalance:output_type -> stormcell.v1.TopologySummary
+	11, // 41: stormcell.v1.NimbusService.Kill:output_type -> stormcell.v1.TopologySummary
+	5,  // 42: stormcell.v1.NimbusService.DrainNode:output_type -> stormcell.v1.NodeSummary
+	1,  // 43: stormcell.v1.ReplicaService.Replicate:output_type -> stormcell.v1.ReplicateResponse
+	31, // [31:44] is the sub-list for method output_type
+	18, // [18:31] is the sub-list for method input_type
 	18, // [18:18] is the sub-list for extension type_name
 	18, // [18:18] is the sub-list for extension extendee
 	0,  // [0:18] is the sub-list for field type_name
@@ -1451,9 +1540,9 @@ func file_stormcell_v1_nimbus_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stormcell_v1_nimbus_proto_rawDesc), len(file_stormcell_v1_nimbus_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
-			NumServices:   1,
+			NumServices:   2,
 		},
 		GoTypes:           file_stormcell_v1_nimbus_proto_goTypes,
 		DependencyIndexes: file_stormcell_v1_nimbus_proto_depIdxs,

@@ -548,3 +548,111 @@ var NimbusService_ServiceDesc = grpc.ServiceDesc{
 	},
 	Metadata: "stormcell/v1/nimbus.proto",
 }
+
+const (
+	ReplicaService_Replicate_FullMethodName = "/stormcell.v1.ReplicaService/Replicate"
+)
+
+// ReplicaServiceClient is the client API for ReplicaService service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// ReplicaService is what every nimbus offers to the others.
+type ReplicaServiceClient interface {
+	// Replicate returns once this nimbus has its own copy of each blob.
+	Replicate(ctx context.Context, in *ReplicateRequest, opts ...grpc.CallOption) (*ReplicateResponse, error)
+}
+
+type replicaServiceClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewReplicaServiceClient(cc grpc.ClientConnInterface) ReplicaServiceClient {
+	return &replicaServiceClient{cc}
+}
+
+func (c *replicaServiceClient) Replicate(ctx context.Context, in *ReplicateRequest, opts ...grpc.CallOption) (*ReplicateResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReplicateResponse)
+	err := c.cc.Invoke(ctx, ReplicaService_Replicate_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// ReplicaServiceServer is the server API for ReplicaService service.
+// All implementations must embed UnimplementedReplicaServiceServer
+// for forward compatibility.
+//
+// ReplicaService is what every nimbus offers to the others.
+type ReplicaServiceServer interface {
+	// Replicate returns once this nimbus has its own copy of each blob.
+	Replicate(context.Context, *ReplicateRequest) (*ReplicateResponse, error)
+	mustEmbedUnimplementedReplicaServiceServer()
+}
+
+// UnimplementedReplicaServiceServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedReplicaServiceServer struct{}
+
+func (UnimplementedReplicaServiceServer) Replicate(context.Context, *ReplicateRequest) (*ReplicateResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Replicate not implemented")
+}
+func (UnimplementedReplicaServiceServer) mustEmbedUnimplementedReplicaServiceServer() {}
+func (UnimplementedReplicaServiceServer) testEmbeddedByValue()                        {}
+
+// UnsafeReplicaServiceServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to ReplicaServiceServer will
+// result in compilation errors.
+type UnsafeReplicaServiceServer interface {
+	mustEmbedUnimplementedReplicaServiceServer()
+}
+
+func RegisterReplicaServiceServer(s grpc.ServiceRegistrar, srv ReplicaServiceServer) {
+	// If the following call panics, it indicates UnimplementedReplicaServiceServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&ReplicaService_ServiceDesc, srv)
+}
+
+func _ReplicaService_Replicate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReplicateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ReplicaServiceServer).Replicate(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ReplicaService_Replicate_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ReplicaServiceServer).Replicate(ctx, req.(*ReplicateRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// ReplicaService_ServiceDesc is the grpc.ServiceDesc for ReplicaService service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var ReplicaService_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "stormcell.v1.ReplicaService",
+	HandlerType: (*ReplicaServiceServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Replicate",
+			Handler:    _ReplicaService_Replicate_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "stormcell/v1/nimbus.proto",
+}

@@ -269,9 +269,11 @@ type NodeReport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *Node                  `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	// Every slot that has a worker process or is trying to start one. A slot is listed until its process has exited.
-	Slots         []*SlotReport `protobuf:"bytes,2,rep,name=slots,proto3" json:"slots,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Slots []*SlotReport `protobuf:"bytes,2,rep,name=slots,proto3" json:"slots,omitempty"`
+	// The version of the newest assignment that slots reflects: no worker that it leaves out will be started again.
+	AssignmentVersion int64 `protobuf:"varint,3,opt,name=assignment_version,json=assignmentVersion,proto3" json:"assignment_version,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *NodeReport) Reset() {
@@ -316,6 +318,13 @@ func (x *NodeReport) GetSlots() []*SlotReport {
 		return x.Slots
 	}
 	return nil
+}
+
+func (x *NodeReport) GetAssignmentVersion() int64 {
+	if x != nil {
+		return x.AssignmentVersion
+	}
+	return 0
 }
 
 type SlotReport struct {
@@ -999,11 +1008,12 @@ const file_stormcell_v1_node_proto_rawDesc = "" +
 	"cpuPercent\x12\x1b\n" +
 	"\tmemory_mb\x18\x05 \x01(\x01R\bmemoryMb\x12\x1a\n" +
 	"\bplatform\x18\x06 \x01(\tR\bplatform\x12\x1a\n" +
-	"\bprotocol\x18\a \x01(\rR\bprotocol\"d\n" +
+	"\bprotocol\x18\a \x01(\rR\bprotocol\"\x93\x01\n" +
 	"\n" +
 	"NodeReport\x12&\n" +
 	"\x04node\x18\x01 \x01(\v2\x12.stormcell.v1.NodeR\x04node\x12.\n" +
-	"\x05slots\x18\x02 \x03(\v2\x18.stormcell.v1.SlotReportR\x05slots\"\xc6\x02\n" +
+	"\x05slots\x18\x02 \x03(\v2\x18.stormcell.v1.SlotReportR\x05slots\x12-\n" +
+	"\x12assignment_version\x18\x03 \x01(\x03R\x11assignmentVersion\"\xc6\x02\n" +
 	"\n" +
 	"SlotReport\x12\x12\n" +
 	"\x04port\x18\x01 \x01(\rR\x04port\x12&\n" +

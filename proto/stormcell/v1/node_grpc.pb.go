@@ -31,7 +31,8 @@ const (
 // NodeService is what the leading nimbus offers to supervisors and workers.
 type NodeServiceClient interface {
 	// Attend keeps a node in the cluster. The supervisor reports at once, on each change and once a second; nimbus
-	// answers the first report and each change with the node's whole assignment.
+	// answers the first report and each change with the node's whole assignment. It fails with ALREADY_EXISTS while
+	// another supervisor holds the id, which may pass.
 	Attend(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[NodeReport, NodeAssignment], error)
 	// SignWorker certifies a worker that is assigned to the caller's node.
 	SignWorker(ctx context.Context, in *SignWorkerRequest, opts ...grpc.CallOption) (*SignWorkerResponse, error)
@@ -87,7 +88,8 @@ func (c *nodeServiceClient) CheckWorker(ctx context.Context, in *CheckWorkerRequ
 // NodeService is what the leading nimbus offers to supervisors and workers.
 type NodeServiceServer interface {
 	// Attend keeps a node in the cluster. The supervisor reports at once, on each change and once a second; nimbus
-	// answers the first report and each change with the node's whole assignment.
+	// answers the first report and each change with the node's whole assignment. It fails with ALREADY_EXISTS while
+	// another supervisor holds the id, which may pass.
 	Attend(grpc.BidiStreamingServer[NodeReport, NodeAssignment]) error
 	// SignWorker certifies a worker that is assigned to the caller's node.
 	SignWorker(context.Context, *SignWorkerRequest) (*SignWorkerResponse, error)
