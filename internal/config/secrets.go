@@ -1,0 +1,155 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Hidden stands in for a secret.
+const Hidden = "[hidden]"
+
+var (
+	secretKey = regexp.MustCompile(`(?i)pass(word|wd|phrase)|secret|credential|authorization|jaas|token($|[^a-z])|` +
+		`(api|access|private|signing|encryption|license)[._-]?key|(^|[._-])(pass|pwd|auth)$`)
+	// A key such as password.file says where a secret is, not what it is.
+	locationKey = regexp.MustCompile(`(?i)[._-](dir|file|path)$`)
+
+	// The first group of each is a secret inside a longer string.
+	embeddedSecrets = []*regexp.Regexp{
+		regexp.MustCompile(`://[^\s/:@]*:((?:\d*[^\s\d/,][^\s,]*)|\d+)@`),                                        // scheme://user:secret@host
+		regexp.MustCompile(`^[^\s/:@]+:([^\s/]\S*)@(?:tcp|unix)\(`),                                              // user:secret@tcp(host)
+		regexp.MustCompile(`(?i)(?:password|passwd|pwd|secret|token|api_?key)\s*=\s*("[^"]*"|'[^']*'|[^\s&;]+)`), // password=secret
+	}
+)
+
+func isSecret(key string) bool { return secretKey.MatchString(key) && !locationKey.MatchString(key) }
+
+// Redacted returns a copy with secrets hidden: the values of keys that look secret, also inside maps and inside
+// strings that hold JSON, and the passwords in URLs and connection strings.
+func (v Values) Redacted() Values {
+	redacted, _ := v.split()
+	return redacted
+}
+
+// Redact hides the secrets of v wherever they occur in text.
+func (v Values) Redact(text string) string { return v.Redactor()(text) }
+
+// Redactor returns [Values.Redact] with the search for secrets done once, for use on many lines.
+func (v Values) Redactor() func(text string) string {
+	_, secrets := v.split()
+	var spellings []string
+	for _, secret := range secrets {
+		inGo, inJSON := strconv.Quote(secret), quote(secret)
+		spellings = append(spellings, secret, inGo[1:len(inGo)-1], inJSON[1:len(inJSON)-1], url.QueryEscape(secret))
+		if unescaped, err := url.PathUnescape(secret); err == nil {
+			spellings = append(spellings, unescaped)
+		}
+	}
+	// Longest first, so that a secret that begins with another is hidden whole.
+	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	var pairs []string
+	short := map[string]bool{}
+	for _, s := range slices.Compact(spellings) {
+		if len(s) >= 4 {
+			pairs = append(pairs, s, Hidden)
+		} else {
+			short[s] = true
+		}
+	}
+	long := strings.NewReplacer(pairs...)
+	return func(text string) string {
+		text = long.Replace(text)
+		if len(short) == 0 {
+			return text
+		}
+		// A very short secret is hidden only as a whole word, or little of the text would be left.
+		return word.ReplaceAllStringFunc(text, func(w string) string {
+			if short[w] {
+				return Hidden
+			}
+			return w
+		})
+	}
+}
+
+var word = regexp.MustCompile(`[\pL\pN]+`)
+
+// split separates what may be shown from the secrets.
+func (v Values) split() (Values, []string) {
+	var found secretFinder
+	redacted := make(Values, len(v))
+	for key, text := range v {
+		redacted[key] = found.inJSON(text, isSecret(key))
+	}
+	return redacted, found.secrets
+}
+
+// secretFinder's methods return their argument with secrets hidden, and collect those.
+type secretFinder struct{ secrets []string }
+
+func (f *secretFinder) inJSON(text string, secret bool) string {
+	var value any = text
+	if json.Valid([]byte(text)) {
+		decoder := json.NewDecoder(strings.NewReader(text))
+		decoder.UseNumber()
+		_ = decoder.Decode(&value) // Valid.
+	}
+	before := len(f.secrets)
+	value = f.inValue(value, secret)
+	if len(f.secrets) == before {
+		return text
+	}
+	text, _ = marshal(value) // It came from JSON.
+	return text
+}
+
+func (f *secretFinder) inValue(value any, secret bool) any {
+	switch v := value.(type) {
+	case map[string]any:
+		for key, item := range v {
+			v[key] = f.inValue(item, secret || isSecret(key))
+		}
+	case []any:
+		for i, item := range v {
+			v[i] = f.inValue(item, secret)
+		}
+	case json.Number:
+		if secret {
+			return f.hide(v.String())
+		}
+	case string:
+		shown := f.inString(v, secret)
+		if secret && v != "" {
+			return f.hide(v)
+		}
+		return shown
+	}
+	return value
+}
+
+func (f *secretFinder) inString(s string, secret bool) string {
+	if strings.ContainsAny(s, "{[") && json.Valid([]byte(s)) {
+		return f.inJSON(s, secret)
+	}
+	for _, pattern := range embeddedSecrets {
+		var shown strings.Builder
+		end := 0
+		for _, match := range pattern.FindAllStringSubmatchIndex(s, -1) {
+			shown.WriteString(s[end:match[2]])
+			shown.WriteString(f.hide(strings.Trim(s[match[2]:match[3]], `"'`)))
+			end = match[3]
+		}
+		s = shown.String() + s[end:]
+	}
+	return s
+}
+
+func (f *secretFinder) hide(secret string) string {
+	f.secrets = append(f.secrets, secret)
+	return Hidden
+}
