@@ -59,8 +59,8 @@ func (c *compiler) shape(t reflect.Type, at path) (*shape, error) {
 	return s, err
 }
 
-// fill completes s from the structure of its type, or leaves it untouched
-// but for its node.
+// fill completes s from the structure of its type. If it fails, it has changed
+// at most the node.
 func (c *compiler) fill(s *shape, at path) error {
 	t := s.typ
 	if err := refuse(t, at); err != nil {

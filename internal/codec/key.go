@@ -57,6 +57,10 @@ func newKey[T any](s selector) *Key[T] {
 		k.route = oneString
 	case signed[int64], unsigned[uint64]:
 		k.route = oneInt64
+	case signed[int], unsigned[uint]:
+		if sizeOf[int]() == sizeOf[int64]() {
+			k.route = oneInt64
+		}
 	}
 	return k
 }

@@ -70,6 +70,9 @@ func (t tables) detach(c column, size, depth int) (_ int, err error) {
 				return 0, err
 			}
 		}
+		if size > MaxSize { // before storing the keys, which takes time in their length
+			return 0, errTooLarge
+		}
 		if !t.scatter(m, e) {
 			return 0, badValue("a %s with keys that differ only in what is not sent: make them distinct, or use a slice of pairs", t.typ)
 		}

@@ -85,7 +85,8 @@ func (p *Plan[T]) Copy(v *T) (size int, err error) {
 }
 
 // Append appends the encoding of items to dst. Unless the plan is flat, each
-// item must have come from [Plan.Copy] or [Plan.Decode].
+// item must have come from [Plan.Copy] or [Plan.Decode]. Any of dst's spare
+// capacity may be overwritten.
 func (p *Plan[T]) Append(dst []byte, items []T) []byte {
 	if len(items) == 0 {
 		return dst

@@ -1,6 +1,10 @@
 package codec
 
-import "github.com/zeebo/xxh3"
+import (
+	"slices"
+
+	"github.com/zeebo/xxh3"
+)
 
 const (
 	// chunkSize bounds the allocation that neighbouring decoded strings share,
@@ -26,7 +30,7 @@ func (texts) detach(c column, size, _ int) (int, error) {
 
 func (texts) encode(dst []byte, c column) []byte {
 	lengths := len(dst)
-	dst = append(dst, make([]byte, c.n)...)
+	dst = slices.Grow(dst, c.n)[:lengths+c.n]
 	for i := range c.n {
 		s := *cell[string](c, i)
 		dst[lengths+i] = byte(min(len(s), long))

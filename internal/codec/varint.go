@@ -28,17 +28,15 @@ func varint(src []byte) (x uint64, n int) {
 	if src[0] < firstPrefix {
 		return uint64(src[0]), 1
 	}
-	width := int(src[0]-firstPrefix) + 1
-	if len(src) > 8 {
-		return binary.LittleEndian.Uint64(src[1:]) & (1<<(8*width) - 1), 1 + width
-	}
-	if len(src) <= width {
+	if n = int(src[0]) - (firstPrefix - 2); n > len(src) {
 		return 0, 0
 	}
-	for i, b := range src[1 : 1+width] {
-		x |= uint64(b) << (8 * i)
+	var tail [9]byte
+	if len(src) < len(tail) { // too near the end to load eight bytes
+		copy(tail[:], src)
+		src = tail[:]
 	}
-	return x, 1 + width
+	return binary.LittleEndian.Uint64(src[1:]) & (1<<(8*n-8) - 1), n
 }
 
 // appendLength appends the length of a slice or map, keeping nil apart from empty.
