@@ -479,8 +479,10 @@ func (x *TokenRecord) GetUsed() bool {
 type AuthorityRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Both PEM. The key of a site's own authority is not stored.
-	Certificate   []byte `protobuf:"bytes,1,opt,name=certificate,proto3" json:"certificate,omitempty"`
-	Key           []byte `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Certificate []byte `protobuf:"bytes,1,opt,name=certificate,proto3" json:"certificate,omitempty"`
+	Key         []byte `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	// The id of the join token that was made with it, by which the founder knows itself.
+	FirstToken    string `protobuf:"bytes,3,opt,name=first_token,json=firstToken,proto3" json:"first_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -527,6 +529,13 @@ func (x *AuthorityRecord) GetKey() []byte {
 		return x.Key
 	}
 	return nil
+}
+
+func (x *AuthorityRecord) GetFirstToken() string {
+	if x != nil {
+		return x.FirstToken
+	}
+	return ""
 }
 
 // CandidateRecord is a live nimbus. The one that has stood the longest leads.
@@ -679,10 +688,12 @@ const file_stormcell_v1_records_proto_rawDesc = "" +
 	"\x04info\x18\x01 \x01(\v2\x17.stormcell.v1.TokenInfoR\x04info\x12\x1f\n" +
 	"\vsecret_hash\x18\x02 \x01(\fR\n" +
 	"secretHash\x12\x12\n" +
-	"\x04used\x18\x03 \x01(\bR\x04used\"E\n" +
+	"\x04used\x18\x03 \x01(\bR\x04used\"f\n" +
 	"\x0fAuthorityRecord\x12 \n" +
 	"\vcertificate\x18\x01 \x01(\fR\vcertificate\x12\x10\n" +
-	"\x03key\x18\x02 \x01(\fR\x03key\"E\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\x12\x1f\n" +
+	"\vfirst_token\x18\x03 \x01(\tR\n" +
+	"firstToken\"E\n" +
 	"\x0fCandidateRecord\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\"%\n" +

@@ -1,0 +1,52 @@
+// Command nimbus runs a Stormcell cluster's master.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/stormcell-io/stormcell/internal/nimbus"
+	"github.com/stormcell-io/stormcell/internal/stormyaml"
+)
+
+func main() {
+	load := stormyaml.Flags(flag.CommandLine)
+	flag.Parse()
+	if flag.NArg() > 0 {
+		fmt.Fprintln(os.Stderr, "nimbus takes no arguments: give settings with --config FILE or -c key=value")
+		os.Exit(2)
+	}
+	if err := run(load); err != nil && !errors.Is(err, context.Canceled) {
+		fmt.Fprintln(os.Stderr, "nimbus:", err)
+		os.Exit(1)
+	}
+}
+
+func run(load func() (*stormyaml.Cluster, error)) error {
+	cfg, err := load()
+	if err != nil {
+		return err
+	}
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	for _, note := range cfg.Notes {
+		log.Warn(note)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	n, err := nimbus.Start(ctx, cfg, log)
+	if err != nil {
+		return err
+	}
+	if token := n.JoinToken(); token != "" {
+		fmt.Printf("To add a node to this new cluster, run this on it within a day:\n\n  supervisor --join %s -c nimbus.seeds=%s\n\n", token, n.Addr())
+	}
+	<-ctx.Done()
+	stop() // a second signal ends the process at once
+	return n.Close()
+}

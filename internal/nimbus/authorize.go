@@ -1,0 +1,73 @@
+package nimbus
+
+import (
+	"context"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/stormcell-io/stormcell/internal/pki"
+	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
+)
+
+// rule says who may call a method, and on which nimbus.
+type rule struct {
+	roles []pki.Role
+	// anonymous lets in a caller with no certificate; the handler then checks a token.
+	anonymous bool
+	// standby lets a nimbus that does not lead serve it.
+	standby bool
+}
+
+func allow(roles ...pki.Role) rule { return rule{roles: roles} }
+
+// rules lists every method that may be called. Handlers narrow a supervisor or a worker down to its own affairs.
+var rules = map[string]rule{
+	pb.NimbusService_GetCluster_FullMethodName:     allow(pki.Operator),
+	pb.NimbusService_MissingBlobs_FullMethodName:   allow(pki.Operator),
+	pb.NimbusService_Upload_FullMethodName:         allow(pki.Operator),
+	pb.NimbusService_Submit_FullMethodName:         allow(pki.Operator),
+	pb.NimbusService_ListTopologies_FullMethodName: allow(pki.Operator),
+	pb.NimbusService_GetTopology_FullMethodName:    allow(pki.Operator),
+	pb.NimbusService_WatchTopology_FullMethodName:  allow(pki.Operator),
+	pb.NimbusService_Activate_FullMethodName:       allow(pki.Operator),
+	pb.NimbusService_Deactivate_FullMethodName:     allow(pki.Operator),
+	pb.NimbusService_Rebalance_FullMethodName:      allow(pki.Operator),
+	pb.NimbusService_Kill_FullMethodName:           allow(pki.Operator),
+	pb.NimbusService_DrainNode_FullMethodName:      allow(pki.Operator),
+
+	pb.AccessService_Join_FullMethodName:        {anonymous: true},
+	pb.AccessService_Renew_FullMethodName:       allow(pki.Operator, pki.Supervisor),
+	pb.AccessService_CreateToken_FullMethodName: allow(pki.Operator),
+	pb.AccessService_ListTokens_FullMethodName:  allow(pki.Operator),
+	pb.AccessService_RevokeToken_FullMethodName: allow(pki.Operator),
+
+	pb.NodeService_Attend_FullMethodName:      allow(pki.Supervisor),
+	pb.NodeService_SignWorker_FullMethodName:  allow(pki.Supervisor),
+	pb.NodeService_CheckWorker_FullMethodName: allow(pki.Worker),
+
+	pb.BlobService_Download_FullMethodName:     {roles: []pki.Role{pki.Supervisor, pki.Nimbus}, standby: true},
+	pb.ReplicaService_Replicate_FullMethodName: {roles: []pki.Role{pki.Nimbus}, standby: true},
+}
+
+func (n *Nimbus) authorize(ctx context.Context, method string) error {
+	r := rules[method]
+	if !r.anonymous {
+		id, err := pki.Caller(ctx)
+		if err != nil {
+			return err
+		}
+		if err := n.revocations.check(id); err != nil {
+			return err
+		}
+		if !slices.Contains(r.roles, id.Role) {
+			return status.Errorf(codes.PermissionDenied, "%s may not call %q", id, method)
+		}
+	}
+	if r.standby {
+		return nil
+	}
+	_, err := n.leader()
+	return err
+}

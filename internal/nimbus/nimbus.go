@@ -1,0 +1,177 @@
+// Package nimbus is the cluster's master: it takes topologies from operators and assignments to supervisors.
+//
+// It only acts. What to do is decided in package cluster, and who leads in package store. Every nimbus serves blobs;
+// everything else is served by the leader.
+package nimbus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	"google.golang.org/grpc"
+
+	"github.com/stormcell-io/stormcell/internal/blob"
+	"github.com/stormcell-io/stormcell/internal/pki"
+	"github.com/stormcell-io/stormcell/internal/record"
+	"github.com/stormcell-io/stormcell/internal/rpc"
+	"github.com/stormcell-io/stormcell/internal/store"
+	"github.com/stormcell-io/stormcell/internal/stormyaml"
+	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
+)
+
+// maxRequestBytes has room for the report of a node whose workers have many executors and errors.
+const maxRequestBytes = 16 << 20
+
+// Nimbus is a running master, leading or standing by.
+type Nimbus struct {
+	cfg       *stormyaml.Cluster
+	log       *slog.Logger
+	addr      string
+	store     *store.Store
+	authority *pki.Authority
+	joinToken string
+
+	leading     watched[*leader] // nil while standing by
+	peers       *peers
+	blobs       *keeper
+	revocations revocations
+	// refusedJoins thins out the log of them, so that a stranger cannot fill the disk.
+	refusedJoins rate.Sometimes
+
+	close func() error
+}
+
+// Start starts a nimbus and returns once it serves. While etcd is away it logs that it waits, until ctx ends.
+// ctx has no effect after that.
+func Start(ctx context.Context, cfg *stormyaml.Cluster, log *slog.Logger) (*Nimbus, error) {
+	if err := cfg.CheckNimbus(); err != nil {
+		return nil, err
+	}
+	n := &Nimbus{cfg: cfg, log: log, refusedJoins: rate.Sometimes{First: 100, Interval: time.Second}}
+	var err error
+	n.store, err = store.Open(ctx, store.Options{
+		Endpoints: cfg.Etcd.Endpoints, Dir: n.path("etcd"), Root: cfg.Etcd.Prefix, CA: cfg.Etcd.CA, Cert: cfg.Etcd.Cert, Key: cfg.Etcd.Key,
+	}, log)
+	if err != nil {
+		return nil, err
+	}
+	if err := n.start(ctx); err != nil {
+		n.store.Close()
+		return nil, err
+	}
+	return n, nil
+}
+
+func (n *Nimbus) path(name string) string { return filepath.Join(n.cfg.LocalDir, "nimbus", name) }
+
+func (n *Nimbus) start(ctx context.Context) (err error) {
+	// What can fail on this machine comes before the cluster is founded, whose join token is shown only once.
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(n.cfg.ListenHost, strconv.Itoa(n.cfg.Nimbus.Port)))
+	if err != nil {
+		return fmt.Errorf("%w: stop what is using the port, or set nimbus.thrift.port or storm.listen.host", err)
+	}
+	defer func() {
+		if err != nil {
+			listener.Close()
+		}
+	}()
+	n.addr = net.JoinHostPort(n.cfg.Hostname, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+	blobs, err := blob.Open(n.path("blobs"))
+	if err != nil {
+		return err
+	}
+	if err := n.establishAuthority(ctx); err != nil {
+		return err
+	}
+	signOwn := n.authority.Signer(pki.Identity{Role: pki.Nimbus, Name: n.addr}, n.cfg.CertLifetime)
+	signAdmin := n.authority.Signer(pki.Identity{Role: pki.Operator, Name: "admin"}, n.cfg.CertLifetime)
+	own, err := pki.Enroll(ctx, n.path("credentials"), signOwn)
+	if err != nil {
+		return err
+	}
+	admin, err := pki.Enroll(ctx, filepath.Join(n.cfg.LocalDir, "admin"), signAdmin)
+	if err != nil {
+		return err
+	}
+	tokens, err := n.store.Await(ctx, record.Tokens)
+	if err != nil {
+		return err
+	}
+	n.revocations.learn(tokens)
+	n.peers = &peers{self: n.addr, tls: own.ClientTLS(pki.IsNimbus)}
+	n.blobs = &keeper{Store: blobs, peers: n.peers, log: n.log}
+
+	server := rpc.NewServer(own, n.authorize, n.log, grpc.MaxRecvMsgSize(maxRequestBytes), grpc.ChainStreamInterceptor(n.revocations.guard))
+	pb.RegisterNimbusServiceServer(server, operatorService{Nimbus: n})
+	pb.RegisterNodeServiceServer(server, nodeService{Nimbus: n})
+	pb.RegisterAccessServiceServer(server, accessService{Nimbus: n})
+	pb.RegisterBlobServiceServer(server, blobService{keeper: n.blobs})
+	pb.RegisterReplicaServiceServer(server, blobService{keeper: n.blobs})
+
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var background, serving sync.WaitGroup
+	var served error
+	serving.Go(func() { served = server.Serve(listener) })
+	background.Go(func() { own.KeepFresh(life, signOwn, n.log) })
+	background.Go(func() { admin.KeepFresh(life, signAdmin, n.log) })
+	background.Go(func() { n.store.Follow(life, record.Tokens, n.revocations.learn) })
+	background.Go(func() { n.store.Follow(life, record.Programs, func(r []record.Write) { n.blobs.tend(life, r) }) })
+	background.Go(func() { n.campaign(life) })
+	n.close = sync.OnceValue(func() error {
+		stop()
+		background.Wait()
+		rpc.Stop(server)
+		serving.Wait()
+		n.store.Close()
+		if errors.Is(served, grpc.ErrServerStopped) {
+			return nil
+		}
+		return served
+	})
+	n.log.Info("nimbus is serving", "address", n.addr, "listen", listener.Addr().String())
+	return nil
+}
+
+func (n *Nimbus) campaign(ctx context.Context) {
+	machine, _ := os.Hostname()
+	n.store.Campaign(ctx, store.Candidate{
+		Self:    &pb.CandidateRecord{Address: n.addr, Machine: cmp.Or(machine, "unknown")},
+		TTL:     n.cfg.Nimbus.ElectionTTL,
+		Members: n.peers.update,
+		Lead:    n.lead,
+	})
+}
+
+// Addr is the host and port at which others reach this nimbus.
+func (n *Nimbus) Addr() string { return n.addr }
+
+// JoinToken is a token for supervisors, good for a day, if this very start founded the cluster. Otherwise it is empty.
+func (n *Nimbus) JoinToken() string { return n.joinToken }
+
+// WaitLeading returns once this nimbus leads.
+func (n *Nimbus) WaitLeading(ctx context.Context) error {
+	for {
+		l, changed := n.leading.get()
+		if l != nil {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for nimbus to be elected: %w", context.Cause(ctx))
+		}
+	}
+}
+
+// Close resigns, so that a standby takes over at once, and stops. Topologies keep running.
+func (n *Nimbus) Close() error { return n.close() }
