@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/stormcell-io/stormcell/internal/config"
 )
@@ -94,4 +95,13 @@ func Flags(set *flag.FlagSet) func() (*Cluster, error) {
 		}
 		return Load(*path, overrides)
 	}
+}
+
+// Format writes settings as the text of a storm.yaml. Their keys must be plain words and dots.
+func Format(values config.Values) string {
+	var text strings.Builder
+	for _, key := range values.Keys() {
+		fmt.Fprintf(&text, "%s: %s\n", key, values[key]) // JSON is YAML.
+	}
+	return text.String()
 }

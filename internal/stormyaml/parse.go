@@ -87,14 +87,32 @@ func (p *parser) syntaxError(err error, text []byte) error {
 	case fault.Stage == yaml.ReaderStage:
 		return fmt.Errorf("%s is not UTF-8 text (%s): save it as UTF-8", p.path, fault.Message)
 	}
-	hint := ""
-	lines := bytes.Split(text, []byte("\n"))
-	if i := fault.Mark.Line - 1; i >= 0 && i < len(lines) && bytes.HasPrefix(bytes.TrimLeft(lines[i], " "), []byte("\t")) {
-		hint = ": indent with spaces, not tabs"
-	} else if fault.ContextMsg != "" && fault.ContextMark.Line != fault.Mark.Line {
-		hint = fmt.Sprintf(", %s from line %d", fault.ContextMsg, fault.ContextMark.Line)
+	lines := strings.Split(string(text), "\n")
+	for _, n := range []int{fault.Mark.Line, fault.ContextMark.Line} {
+		if n >= 1 && n <= len(lines) {
+			if slip := commonSlip(lines[n-1]); slip != "" {
+				return fmt.Errorf("%s:%d: not valid YAML: %s", p.path, n, slip)
+			}
+		}
 	}
-	return fmt.Errorf("%s:%d: not valid YAML: %s%s", p.path, fault.Mark.Line, fault.Message, hint)
+	context := ""
+	if fault.ContextMsg != "" && fault.ContextMark.Line != fault.Mark.Line {
+		context = fmt.Sprintf(", %s from line %d", fault.ContextMsg, fault.ContextMark.Line)
+	}
+	return fmt.Errorf("%s:%d: not valid YAML: %s%s", p.path, fault.Mark.Line, fault.Message, context)
+}
+
+// commonSlip names a fault that the YAML library's message would leave a riddle.
+func commonSlip(line string) string {
+	switch line = strings.TrimLeft(line, " "); {
+	case strings.HasPrefix(line, "\t"):
+		return "indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence"
+	case strings.Contains(line, "\u00a0"):
+		return "replace the no-break space with a plain one"
+	}
+	return ""
 }
 
 func (p *parser) addDocument(document *yaml.Node) error {
@@ -134,6 +152,9 @@ func (p *parser) addSettings(prefix string, mapping *yaml.Node, depth int) error
 		}
 		if name, _, found := strings.Cut(key, "="); found {
 			return p.errorf(e.key, "%s is followed by \"=\": write it as \"key: value\"", strings.TrimSpace(name))
+		}
+		if strings.Contains(key, "\u00a0") {
+			return p.errorf(e.key, "a key holds a no-break space: replace that with a plain one")
 		}
 		value, err := p.convert(e.value, depth+1)
 		if err != nil {
