@@ -22,7 +22,7 @@ func main() {
 		fmt.Fprintln(os.Stderr, "nimbus takes no arguments: give settings with --config FILE or -c key=value")
 		os.Exit(2)
 	}
-	if err := run(load); err != nil && !errors.Is(err, context.Canceled) {
+	if err := run(load); err != nil {
 		fmt.Fprintln(os.Stderr, "nimbus:", err)
 		os.Exit(1)
 	}
@@ -41,6 +41,9 @@ func run(load func() (*stormyaml.Cluster, error)) error {
 	defer stop()
 	n, err := nimbus.Start(ctx, cfg, log)
 	if err != nil {
+		if errors.Is(err, context.Cause(ctx)) {
+			return nil // stopped by a signal while it waited for etcd
+		}
 		return err
 	}
 	if token := n.JoinToken(); token != "" {

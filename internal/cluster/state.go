@@ -1,5 +1,5 @@
 // Package cluster is what the leading nimbus knows and decides: topologies and their status, nodes and their
-// liveness, assignments and tokens. It does no I/O and starts no goroutine, and time is an argument.
+// liveness, assignments and tokens. It does no I/O but logging, starts no goroutine and reads no clock.
 //
 // The caller [Load]s a State when it is elected and then, for each event, holding a lock:
 //

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -117,7 +118,7 @@ func (s *State) build(req *pb.SubmitRequest, owner string, now time.Time) (*topo
 		return nil, err
 	}
 	r.Config = values
-	settings, err := config.ParseTopology(values)
+	settings, err := parseConfig(values)
 	if err != nil {
 		return nil, err
 	}
@@ -130,6 +131,16 @@ func (s *State) build(req *pb.SubmitRequest, owner string, now time.Time) (*topo
 		return nil, err
 	}
 	return t, s.checkParallelism(t, t.want)
+}
+
+// parseConfig checks the user's own keys too, which would otherwise fail only once a worker reads them.
+func parseConfig(values config.Values) (config.Topology, error) {
+	for _, key := range values.Keys() {
+		if !json.Valid([]byte(values[key])) {
+			return config.Topology{}, fmt.Errorf("the value of %.128q is not JSON: put a string in double quotes", key)
+		}
+	}
+	return config.ParseTopology(values)
 }
 
 // inherit lays a submitter's configuration over the cluster's. The submitter saw the cluster's with its secrets
@@ -204,7 +215,7 @@ func (s *State) checkParallelism(t *topology, want scheduler.Topology) error {
 		tasks[e.GetComponent()] += int(e.GetLastTask() - e.GetFirstTask() + 1)
 	}
 	for _, c := range t.GetGraph().GetComponents() {
-		own, err := config.ParseTopology(c.GetConfig())
+		own, err := parseConfig(c.GetConfig())
 		if err != nil {
 			return fmt.Errorf("%s: %w", graph.Title(c), err)
 		}

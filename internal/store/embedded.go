@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -62,6 +63,16 @@ func startEmbedded(ctx context.Context, dir string, log *slog.Logger) (_ *client
 
 // zapTo passes etcd's log on to ours.
 func zapTo(log *slog.Logger, level zapcore.LevelEnabler) *zap.Logger {
-	out := slog.NewLogLogger(log.With("from", "etcd").Handler(), slog.LevelError).Writer()
-	return zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "msg"}), zapcore.AddSync(out), level))
+	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "msg"})
+	return zap.New(zapcore.NewCore(encoder, zapcore.AddSync(etcdLog{log}), level))
+}
+
+type etcdLog struct{ *slog.Logger }
+
+func (l etcdLog) Write(line []byte) (int, error) {
+	// A new member says this if it looks before its first flush, and then tries again.
+	if !bytes.Contains(line, []byte("missing term information")) {
+		l.Error("the embedded etcd reports an error", "error", string(bytes.TrimSpace(line)))
+	}
+	return len(line), nil
 }

@@ -1,0 +1,143 @@
+// Package etcdtest runs a real etcd cluster on loopback for a test, whose members can be stopped and cut off.
+package etcdtest
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.uber.org/zap"
+)
+
+// Cluster is an etcd cluster, which is stopped when its test ends.
+type Cluster struct {
+	t       testing.TB
+	members []*member
+}
+
+// A member is reached through proxies, so that it keeps its addresses while it is stopped.
+type member struct {
+	cfg          *embed.Config
+	client, peer *Proxy
+	etcd         *embed.Etcd // nil while stopped
+}
+
+// Start starts a cluster of that size. Clients must use mutual TLS unless clientTLS is empty.
+func Start(t testing.TB, size int, clientTLS transport.TLSInfo) *Cluster {
+	t.Helper()
+	c := &Cluster{t: t}
+	scheme := "http"
+	if !clientTLS.Empty() {
+		scheme = "https"
+	}
+	var peers []string
+	for i := range size {
+		m := &member{cfg: embed.NewConfig(), client: NewProxy(t, ""), peer: NewProxy(t, "")}
+		m.cfg.Name, m.cfg.Dir, m.cfg.ClientTLSInfo = fmt.Sprint("m", i), t.TempDir(), clientTLS
+		m.cfg.ListenClientUrls = []url.URL{{Scheme: scheme, Host: "127.0.0.1:0"}}
+		m.cfg.AdvertiseClientUrls = []url.URL{{Scheme: scheme, Host: m.client.Addr()}}
+		m.cfg.ListenPeerUrls = []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
+		m.cfg.AdvertisePeerUrls = []url.URL{{Scheme: "http", Host: m.peer.Addr()}}
+		m.cfg.TickMs, m.cfg.ElectionMs, m.cfg.UnsafeNoFsync, m.cfg.EnableGRPCGateway = 50, 500, true, false
+		m.cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
+		peers = append(peers, m.cfg.Name+"=http://"+m.peer.Addr())
+		c.members = append(c.members, m)
+	}
+	for _, m := range c.members {
+		m.cfg.InitialCluster = strings.Join(peers, ",")
+	}
+	t.Cleanup(c.Stop)
+	c.Restart()
+	return c
+}
+
+// Endpoints lists the members' client URLs.
+func (c *Cluster) Endpoints() (endpoints []string) {
+	for _, m := range c.members {
+		endpoints = append(endpoints, m.cfg.AdvertiseClientUrls[0].String())
+	}
+	return endpoints
+}
+
+// Restart starts the members that are stopped, and waits until all serve.
+func (c *Cluster) Restart() {
+	c.t.Helper()
+	for _, m := range c.members {
+		if m.etcd != nil {
+			continue
+		}
+		etcd, err := embed.StartEtcd(m.cfg)
+		if err != nil {
+			c.t.Fatal(err)
+		}
+		m.etcd = etcd
+		m.client.point(etcd.Clients[0].Addr().String())
+		m.peer.point(etcd.Peers[0].Addr().String())
+	}
+	for _, m := range c.members {
+		select {
+		case <-m.etcd.Server.ReadyNotify():
+		case <-time.After(time.Minute):
+			c.t.Fatalf("etcd member %s is not ready", m.cfg.Name)
+		}
+	}
+}
+
+// Stop stops every member.
+func (c *Cluster) Stop() {
+	var stopping sync.WaitGroup
+	for _, m := range c.members {
+		m.cut()
+	}
+	for _, m := range c.members {
+		stopping.Go(m.stop)
+	}
+	stopping.Wait()
+}
+
+// StopLeader stops the member that leads etcd, without a handover.
+func (c *Cluster) StopLeader() {
+	c.t.Helper()
+	for _, m := range c.members {
+		if m.etcd != nil && m.etcd.Server.Leader() == m.etcd.Server.MemberID() {
+			m.cut()
+			m.stop()
+			return
+		}
+	}
+	c.t.Fatal("etcd has no leader")
+}
+
+func (m *member) cut() {
+	m.client.point("")
+	m.peer.point("")
+}
+
+func (m *member) stop() {
+	if m.etcd != nil {
+		m.etcd.Server.HardStop()
+		m.etcd.Close()
+		m.etcd = nil
+	}
+}
+
+// Client is a way into the first member that is running, good until that stops.
+func (c *Cluster) Client() *clientv3.Client {
+	c.t.Helper()
+	for _, m := range c.members {
+		if m.etcd != nil {
+			client := v3client.New(m.etcd.Server)
+			c.t.Cleanup(func() { client.Close() })
+			return client
+		}
+	}
+	c.t.Fatal("etcd is stopped")
+	return nil
+}
