@@ -1,0 +1,221 @@
+// Package local runs a whole topology inside one process.
+package local
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/stormcell-io/stormcell/internal/config"
+	"github.com/stormcell-io/stormcell/internal/graph"
+	"github.com/stormcell-io/stormcell/internal/runtime"
+	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
+)
+
+// Options configure [Run].
+type Options struct {
+	Name     string
+	Settings config.Values
+	Log      *slog.Logger
+
+	// Workers is how many simulated workers the executors are dealt to, in turn. Tuples between two of them are
+	// encoded as for the network. The default is one, and there are never more than executors.
+	Workers int
+	// VirtualTime must be set inside a synctest bubble.
+	VirtualTime bool
+	// Drive, if set, is called once the topology is active, and the run ends when it returns.
+	Drive func(*Cluster)
+}
+
+// Cluster is a running topology.
+type Cluster struct {
+	program runtime.Program
+	layout  *pb.Layout
+	options Options
+
+	ctx     context.Context
+	abort   context.CancelCauseFunc
+	running sync.WaitGroup
+	changed chan struct{}
+
+	mu      sync.Mutex
+	members []*member
+	status  pb.Status
+	errs    []error
+}
+
+// member is one life of a worker.
+type member struct {
+	*runtime.Worker
+	stop    context.CancelFunc
+	stopped chan struct{}
+}
+
+// Run runs a program until it has finished or halted, or until ctx has ended and it has drained.
+func Run(ctx context.Context, program runtime.Program, o Options) error {
+	executors, err := graph.Executors(program.Graph, nil)
+	if err != nil {
+		return err
+	}
+	layout := &pb.Layout{Workers: uint32(min(max(o.Workers, 1), len(executors))), Executors: executors}
+	for i, e := range executors {
+		e.Worker = uint32(i) % layout.GetWorkers()
+	}
+	c := &Cluster{
+		program: program, layout: layout, options: o, status: pb.Status_STATUS_ACTIVE,
+		members: make([]*member, layout.GetWorkers()), changed: make(chan struct{}, 1),
+	}
+	c.ctx, c.abort = context.WithCancelCause(context.Background())
+	func() {
+		// Drive may end its goroutine, as a failing test does.
+		defer c.running.Wait()
+		defer c.abort(nil)
+		for i := range c.members {
+			c.start(i)
+		}
+		if o.Drive != nil {
+			o.Drive(c)
+		} else if c.Await(ctx, pb.Phase_PHASE_FINISHED) != nil && ctx.Err() != nil {
+			c.drain()
+		}
+		err = c.halted()
+	}()
+	return errors.Join(append(c.errs, err)...)
+}
+
+func (c *Cluster) start(index int) {
+	w, err := runtime.New(c.program, runtime.Options{Layout: c.layout, Index: index, Log: c.options.Log, VirtualTime: c.options.VirtualTime})
+	if err != nil {
+		panic(err) // the layout was made from the program
+	}
+	ctx, stop := context.WithCancel(c.ctx)
+	m := &member{w, stop, make(chan struct{})}
+	c.mu.Lock()
+	c.members[index] = m
+	w.SetStatus(c.status)
+	c.mu.Unlock()
+
+	c.running.Go(func() {
+		defer close(m.stopped)
+		if err := w.Run(ctx); err != nil {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.errs = append(c.errs, err)
+			c.abort(err)
+		}
+	})
+	c.running.Go(func() {
+		for ctx.Err() == nil {
+			select {
+			case <-w.Changed():
+			case <-ctx.Done():
+			}
+			select {
+			case c.changed <- struct{}{}:
+			default:
+			}
+		}
+	})
+	for _, peer := range w.Peers() {
+		c.Reconnect(index, peer)
+	}
+}
+
+func (c *Cluster) workers() []*member {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.members)
+}
+
+// WorkersOf returns the indexes of the workers that run a component.
+func (c *Cluster) WorkersOf(component string) []int {
+	var workers []int
+	for _, e := range c.layout.GetExecutors() {
+		if e.GetComponent() == component && !slices.Contains(workers, int(e.GetWorker())) {
+			workers = append(workers, int(e.GetWorker()))
+		}
+	}
+	return workers
+}
+
+// Reconnect gives two workers a new connection, if they need one. What was on its way over the old one is lost.
+func (c *Cluster) Reconnect(a, b int) {
+	workers := c.workers()
+	if workers[a] == nil || workers[b] == nil || !slices.Contains(workers[a].Peers(), b) {
+		return
+	}
+	endA, endB := newPipe()
+	c.running.Go(func() {
+		// A pipe ends only when a worker stops or when it is replaced, and neither is news.
+		_ = workers[a].Attach(b, endA)
+	})
+	c.running.Go(func() { _ = workers[b].Attach(a, endB) })
+}
+
+// Restart replaces a worker, and so loses all that its tasks had in memory.
+func (c *Cluster) Restart(index int) {
+	old := c.workers()[index]
+	old.stop()
+	<-old.stopped
+	c.start(index)
+}
+
+// SetStatus activates, deactivates or drains the topology.
+func (c *Cluster) SetStatus(status pb.Status) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.status = status
+	for _, m := range c.members {
+		m.SetStatus(status)
+	}
+}
+
+// Await waits until every worker is in a phase. It fails if one of them has halted or died.
+func (c *Cluster) Await(ctx context.Context, phase pb.Phase) error {
+	for slices.ContainsFunc(c.workers(), func(m *member) bool { return m.Phase() != phase }) {
+		if err := c.halted(); err != nil {
+			return err
+		}
+		select {
+		case <-c.changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-c.ctx.Done():
+			return context.Cause(c.ctx)
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) drain() {
+	var timeout time.Duration
+	for _, component := range c.program.Components {
+		timeout = component.Settings.MessageTimeout
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	c.SetStatus(pb.Status_STATUS_KILLED)
+	if errors.Is(c.Await(ctx, pb.Phase_PHASE_DRAINED), context.DeadlineExceeded) {
+		c.options.Log.Warn("stopping with tuples still in flight", "waited", timeout)
+	}
+}
+
+func (c *Cluster) halted() error {
+	var errs []error
+	for _, m := range c.workers() {
+		errs = append(errs, m.Halted())
+	}
+	return errors.Join(errs...)
+}
+
+// Reports returns the latest on every executor.
+func (c *Cluster) Reports() []*pb.ExecutorReport {
+	var reports []*pb.ExecutorReport
+	for _, m := range c.workers() {
+		reports = append(reports, m.Report().GetExecutors()...)
+	}
+	return reports
+}

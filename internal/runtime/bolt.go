@@ -1,0 +1,290 @@
+package runtime
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/stormcell-io/stormcell/internal/acker"
+	"github.com/stormcell-io/stormcell/internal/frame"
+	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
+)
+
+// A bolt's Flush is called when its input runs dry, and under steady load after this many tuples or this long.
+const (
+	flushHookTuples = 8192
+	flushHookDelay  = 100 * time.Millisecond
+)
+
+// bolt is an executor of bolt tasks.
+type bolt struct {
+	executor
+	inbox     mailbox[delivery]
+	upstreams map[int]*upstream // by executor
+	window    int
+	queue     aligner
+	cursor    cursor
+	pace      pace
+	nextTick  time.Duration
+
+	succeeded int           // tuples that have not been counted as acked yet
+	unflushed int           // tuples since the tasks' Flush...
+	since     time.Duration // ...and when the first of them came
+	finished  bool          // the tasks' Finish has been called for the end that the queue is at
+
+	handling  bool // a handler is running
+	lastHold  *Held
+	holdMoved atomic.Int64 // when a held tuple last showed a sign of life
+}
+
+func newBolt(w *Worker, p *place) *bolt {
+	b := &bolt{upstreams: map[int]*upstream{}, window: w.atlas.window(p.component), nextTick: never}
+	b.init(w, p)
+	b.inbox.bell = b.bell
+	for _, from := range w.atlas.senders(p.component) {
+		b.upstreams[from.index] = new(upstream)
+	}
+	b.queue.senders = len(b.upstreams)
+	return b
+}
+
+// newInlet returns the receiving end of a new line from an executor.
+func (b *bolt) newInlet(from int, grant func(frame.Credit)) *inlet {
+	return &inlet{to: b, from: b.upstreams[from], grant: grant, owed: frame.Credit{Sender: from, Receiver: b.index, Quota: minQuota}}
+}
+
+func (b *bolt) run() error {
+	for !b.worker.stopping.Load() {
+		now := b.worker.now()
+		b.out.interrupt.Store(false)
+		if err := b.fetch(now); err != nil {
+			return err
+		}
+		if b.errands.full.Load() || now >= b.nextTick {
+			b.out.arm()
+			b.runErrands()
+			b.tick(now)
+		}
+		dry := b.cursor.batch == nil
+		if b.out.withhold && (dry || b.unflushed >= flushHookTuples || now-b.since >= flushHookDelay) {
+			b.flushTasks()
+		}
+		switch congested, empty := b.flush(now, dry); {
+		case congested:
+			b.sleep(now, b.nextTick, true)
+			b.pace.held(b.worker.now() - now)
+		case !dry:
+			b.work(b.worker.now())
+		default:
+			if moved, until := b.followMarkers(now, empty); !moved {
+				b.sleep(now, min(until, b.nextTick), !empty)
+			}
+		}
+	}
+	return nil
+}
+
+// fetch puts the cursor on the next batch, if it is on none. A bolt is opened when it is first needed.
+func (b *bolt) fetch(now time.Duration) error {
+	c := &b.cursor
+	fresh := false
+	if c.batch == nil {
+		b.queue.push(b.inbox.take())
+		c.delivery, fresh = b.queue.pop()
+	}
+	if !b.opened.Load() && (fresh || b.queue.atEnd() || b.worker.status() == pb.Status_STATUS_ACTIVE) {
+		if err := b.open(); err != nil {
+			return err
+		}
+		b.afterOpen(now)
+	}
+	if !fresh {
+		return nil
+	}
+	b.counters.queued.Add(-1)
+	b.finished = false
+	b.ended.Store(false)
+	c.task = b.tasks[c.Task-b.first]
+	if c.buffer != nil {
+		var err error
+		c.batch, err = c.task.inputs[c.Input].decode(c.Tuples, c.encoded)
+		c.buffer.Free()
+		if err != nil {
+			return fmt.Errorf("a batch for %q cannot be decoded: %w", b.component.GetName(), err)
+		}
+	}
+	c.runs = c.batch.head().runs
+	return nil
+}
+
+func (b *bolt) afterOpen(now time.Duration) {
+	if b.settings.Tick > 0 {
+		b.nextTick = now + b.settings.Tick
+	}
+	b.out.lock()
+	defer b.out.unlock()
+	for _, t := range b.tasks {
+		b.out.withhold = b.out.withhold || t.hooks.Flush != nil
+	}
+}
+
+func (b *bolt) tick(now time.Duration) {
+	if now < b.nextTick {
+		return
+	}
+	for _, t := range b.tasks {
+		t.ReportError(t.call(t.hooks.Tick))
+	}
+	// Ticks that were missed are not made up for, and one that overruns still leaves time for tuples.
+	if b.nextTick += b.settings.Tick; b.nextTick <= b.worker.now() {
+		b.nextTick = b.worker.now() + b.settings.Tick
+	}
+}
+
+// work runs tuples of the current batch until there is a reason to look up.
+func (b *bolt) work(start time.Duration) {
+	c, o := &b.cursor, &b.out
+	if b.unflushed == 0 {
+		b.since = start
+	}
+	if b.settings.Timeouts && start-c.arrived > b.settings.MessageTimeout {
+		b.skipExpired()
+	}
+	if c.tuple < c.Tuples {
+		first := c.tuple
+		o.arm()
+		if b.pace.trusted(start, c.Tuples) {
+			o.lock()
+		}
+		b.handling = true
+		err := o.outcome(c.task.inputs[c.Input].run(b))
+		b.handling = false
+		if err != nil {
+			b.fail(err)
+		}
+		if !o.holding {
+			o.lock()
+		}
+		c.leave(o, err != nil)
+		o.unlock()
+
+		now := b.worker.now()
+		b.pace.ran(now, c.tuple-first, now-start)
+		b.count(c.tuple - first)
+	}
+	if c.tuple == c.Tuples {
+		c.batch.recycle()
+		c.inlet.repay(c.Data, b.pace.quota(b.window), b.window)
+		*c = cursor{}
+		b.lastHold = nil
+	}
+}
+
+func (b *bolt) count(executed int) {
+	b.counters.executed.Add(uint64(executed))
+	b.succeeded += executed
+	if b.out.withhold {
+		b.unflushed += executed
+		return
+	}
+	b.counters.acked.Add(uint64(b.succeeded))
+	b.succeeded = 0
+}
+
+// fail fails the tuple that has just run.
+func (b *bolt) fail(err error) {
+	if h := b.currentHold(); h != nil {
+		h.release()
+	} else {
+		b.succeeded--
+	}
+	b.counters.failed.Add(1)
+	b.cursor.task.ReportError(err)
+	b.condemn(b.out.trees(), err)
+}
+
+// skipExpired drops tuples that have waited here for longer than their trees can live. Their spouts send them again.
+func (b *bolt) skipExpired() {
+	c := &b.cursor
+	for c.tuple < c.Tuples && c.runs[c.run].Root != 0 {
+		end := c.enter(&b.out)
+		b.judge(b.out.trees(), frame.TimedOut, "")
+		b.counters.timedOut.Add(uint64(end - c.tuple))
+		c.tuple, c.run = end, c.nextRun
+	}
+	b.out.begin(acker.Share{})
+}
+
+// flushTasks calls Flush if there is anything to flush, and then lets the acks go, or fails their trees.
+func (b *bolt) flushTasks() {
+	// Only this goroutine touches acks that are withheld.
+	o := &b.out
+	if b.unflushed == 0 && len(o.acks) == 0 {
+		return
+	}
+	o.arm()
+	err := b.callAll(func(h *Hooks) func() error { return h.Flush })
+	if err != nil {
+		// A run that is half done has unflushed tuples too.
+		if c := &b.cursor; c.run < len(c.runs) && c.tuple > c.runs[c.run].Start {
+			c.enter(o)
+			b.condemn(o.trees(), err)
+			o.lock()
+			c.leave(o, true)
+			o.unlock()
+		}
+		b.condemn(o.acks, err)
+		o.acks = o.acks[:0]
+		b.counters.failed.Add(uint64(b.succeeded))
+	} else {
+		o.sendAcks()
+		b.counters.acked.Add(uint64(b.succeeded))
+	}
+	b.succeeded, b.unflushed = 0, 0
+}
+
+// callAll calls a hook of every task, and reports the errors.
+func (b *bolt) callAll(hook func(*Hooks) func() error) error {
+	var errs []error
+	for _, t := range b.tasks {
+		err := t.call(hook(&t.hooks))
+		t.ReportError(err)
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// followMarkers takes the next step that the markers call for, once every batch ahead of them has been run. If it
+// can take none, it says when to try again. empty says that the outbox is.
+func (b *bolt) followMarkers(now time.Duration, empty bool) (moved bool, until time.Duration) {
+	ending := b.queue.atEnd() && !b.ended.Load() && b.halted.Load() == nil
+	if !ending && !b.queue.atBarrier() {
+		return false, never
+	}
+	if until := b.holdsExpire(); now < until {
+		return false, until
+	}
+	switch {
+	case b.errands.full.Load():
+	case ending && !b.finished:
+		b.finish()
+	case !empty:
+		return false, never
+	case ending:
+		b.sendEnd()
+	default:
+		b.sendBarrier(b.queue.pass())
+	}
+	return true, 0
+}
+
+func (b *bolt) finish() {
+	b.finished = true
+	b.out.arm()
+	for _, t := range b.tasks {
+		if err := t.call(t.hooks.Finish); err != nil {
+			b.halt(t, err)
+		}
+	}
+}

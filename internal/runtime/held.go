@@ -1,0 +1,139 @@
+package runtime
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/stormcell-io/stormcell/internal/acker"
+	"github.com/stormcell-io/stormcell/internal/frame"
+)
+
+// Held is an input tuple that its bolt will ack or fail later. Its methods may be called from any goroutine.
+type Held struct {
+	task  *Task
+	bolt  *bolt
+	tuple int // where the cursor was
+
+	mu       sync.Mutex
+	shares   []acker.Share
+	released bool
+}
+
+var (
+	errNoInput  = errors.New("Hold and ResetTimeout work only while a bolt is handling a tuple: keep the result of Hold for later")
+	errReleased = errors.New("a held tuple was used after it had been acked or failed, which has no effect: ack it once, after its last use")
+)
+
+// handler returns the task's bolt, which must be handling a tuple.
+func (t *Task) handler() *bolt {
+	b := t.executor.worker.bolts[t.executor.index]
+	if b == nil || !b.handling {
+		panic(errNoInput)
+	}
+	return b
+}
+
+// Hold keeps the running tuple from being acked when its handler returns.
+func (t *Task) Hold() *Held {
+	b := t.handler()
+	if h := b.currentHold(); h != nil {
+		return h
+	}
+	b.succeeded--
+	b.counters.held.Add(1)
+	b.holdMoved.Store(int64(b.worker.now()))
+	b.lastHold = &Held{task: t, bolt: b, tuple: b.cursor.tuple, shares: b.out.fork(nil)}
+	return b.lastHold
+}
+
+// currentHold returns the hold on the tuple that is running, or has just run.
+func (b *bolt) currentHold() *Held {
+	if h := b.lastHold; h != nil && h.tuple == b.cursor.tuple {
+		return h
+	}
+	return nil
+}
+
+// ResetTimeout restarts the timeout of the running tuple's trees.
+func (t *Task) ResetTimeout() {
+	b := t.handler()
+	b.judge(b.out.trees(), frame.Progress, "")
+}
+
+// holdsExpire returns until when a marker should wait for held tuples. It gives up on ones that have been forgotten.
+func (b *bolt) holdsExpire() time.Duration {
+	switch {
+	case b.counters.held.Load() == 0:
+		return 0
+	case !b.settings.Timeouts:
+		return never
+	default:
+		return time.Duration(b.holdMoved.Load()) + b.settings.MessageTimeout
+	}
+}
+
+// use runs fn on the shares, unless they have been handed back.
+func (h *Held) use(fn func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.released {
+		h.task.ReportError(errReleased)
+		return
+	}
+	h.bolt.holdMoved.Store(int64(h.bolt.worker.now()))
+	fn()
+}
+
+// Ack finishes the tuple.
+func (h *Held) Ack() {
+	h.use(func() {
+		h.bolt.counters.acked.Add(1)
+		h.bolt.worker.sendAcks(h.shares)
+		h.end()
+	})
+}
+
+// Fail fails the tuple's trees.
+func (h *Held) Fail(err error) {
+	if err == nil {
+		err = errors.New("the bolt failed a held tuple")
+	}
+	h.use(func() {
+		h.bolt.counters.failed.Add(1)
+		h.task.ReportError(err)
+		h.bolt.condemn(h.shares, err)
+		h.end()
+	})
+}
+
+// ResetTimeout restarts the timeout of the tuple's trees.
+func (h *Held) ResetTimeout() {
+	h.use(func() { h.bolt.judge(h.shares, frame.Progress, "") })
+}
+
+// release ends a hold whose handler went on to fail.
+func (h *Held) release() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.released {
+		h.end()
+	}
+}
+
+func (h *Held) end() {
+	h.released = true
+	if h.bolt.counters.held.Add(-1) == 0 {
+		h.bolt.bell.ring()
+	}
+}
+
+// fork appends a part of each of the tuple's shares to dst.
+func (h *Held) fork(dst []acker.Share, o *outbox) []acker.Share {
+	h.use(func() {
+		for i := range h.shares {
+			dst = append(dst, o.split(&h.shares[i]))
+		}
+	})
+	return dst
+}

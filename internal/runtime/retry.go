@@ -1,0 +1,24 @@
+package runtime
+
+import "time"
+
+type retry[T any] struct {
+	record[T]
+	due time.Duration
+}
+
+// retryQueue is a heap of the records to send again, the soonest first.
+type retryQueue[T any] []retry[T]
+
+func (q *retryQueue[T]) Len() int           { return len(*q) }
+func (q *retryQueue[T]) Less(i, j int) bool { return (*q)[i].due < (*q)[j].due }
+func (q *retryQueue[T]) Swap(i, j int)      { (*q)[i], (*q)[j] = (*q)[j], (*q)[i] }
+func (q *retryQueue[T]) Push(x any)         { *q = append(*q, x.(retry[T])) }
+
+func (q *retryQueue[T]) Pop() any {
+	last := len(*q) - 1
+	x := (*q)[last]
+	(*q)[last] = retry[T]{}
+	*q = (*q)[:last]
+	return x
+}

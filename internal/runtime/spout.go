@@ -1,0 +1,296 @@
+package runtime
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/stormcell-io/stormcell/internal/acker"
+	"github.com/stormcell-io/stormcell/internal/frame"
+	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
+)
+
+const (
+	// A spout with nothing to emit is asked again after a quarter of the time that it has been so, within these bounds.
+	minPoll = 100 * time.Microsecond
+	maxPoll = 10 * time.Millisecond
+	// pollCalls is the most calls of one task's Next before the executor looks at its mail.
+	pollCalls = 4096
+	// maxRetained bounds the memory of the records that a task keeps in case they must be sent again.
+	maxRetained = 256 << 20
+)
+
+// spout is an executor of spout tasks.
+type spout struct {
+	executor
+	acks     mailbox[acker.Share]
+	verdicts mailbox[frame.Verdict]
+	lost     atomic.Bool // any open tree may have lost tuples
+
+	books     []book // by ledger, from the first
+	now       time.Duration
+	active    bool
+	lastEmit  time.Duration
+	nextSweep time.Duration
+	napper    napper
+}
+
+// spoutState is what the executor knows about one spout task.
+type spoutState struct {
+	task     *Task
+	books    []book
+	window   acker.Window
+	pending  int // open trees
+	retrying int
+	retained int      // bytes
+	instant  []uint64 // ids to ack at once, when nothing is tracked
+
+	exhausted bool // Next has reported the end of its input
+	errors    int  // from Next, in a row
+	resume    time.Duration
+}
+
+// book is a [Source] of any type.
+type book interface {
+	ack(shares []acker.Share)
+	judge(frame.Verdict)
+	// failOlder fails the trees whose timeout started before the cutoff.
+	failOlder(cutoff time.Duration, outcome frame.Outcome)
+	// retry sends records again while they are due and there is room, and returns when the next one will be due.
+	retry() time.Duration
+}
+
+func newSpout(w *Worker, p *place) *spout {
+	s := &spout{books: make([]book, (p.last-p.first+1)*len(p.component.GetOutputs()))}
+	s.init(w, p)
+	s.acks.bell, s.verdicts.bell = s.bell, s.bell
+	return s
+}
+
+func (s *spout) run() error {
+	defer s.napper.close()
+	for !s.worker.stopping.Load() {
+		s.out.interrupt.Store(false)
+		s.now = s.worker.now()
+		status := s.worker.status()
+		if err := s.setActive(status == pb.Status_STATUS_ACTIVE && s.worker.connected.Load()); err != nil {
+			return err
+		}
+		s.readMail()
+		s.sweep()
+
+		before := s.counters.emitted.Load()
+		congested, _ := s.flush(s.now, false)
+		until, dry := never, true
+		if s.active && !congested {
+			until, dry = s.poll()
+		}
+		congested, empty := s.flush(s.now, dry)
+		if s.counters.emitted.Load() != before {
+			s.lastEmit = s.now
+		}
+		pending, done := s.tally()
+		if empty && pending == 0 {
+			s.sendMarkers(done, status)
+		}
+		if pending > 0 {
+			until = min(until, s.nextSweep)
+		}
+		if dry {
+			s.pause(until, congested || !empty || s.active && !done && until > s.now+maxPoll)
+		}
+	}
+	return nil
+}
+
+func (s *spout) setActive(active bool) error {
+	if active == s.active {
+		return nil
+	}
+	if !s.opened.Load() {
+		if err := s.open(); err != nil {
+			return err
+		}
+	}
+	s.active, s.lastEmit = active, s.now
+	s.out.arm()
+	for _, t := range s.tasks {
+		hook := t.hooks.Deactivate
+		if active {
+			hook = t.hooks.Activate
+		}
+		t.ReportError(t.call(hook))
+	}
+	return nil
+}
+
+func (s *spout) readMail() {
+	if s.errands.full.Load() {
+		s.out.arm()
+		s.runErrands()
+	}
+	for acks := s.acks.take(); len(acks) > 0; {
+		n := sameLedger(acks)
+		if b := s.book(acks[0].Root); b != nil {
+			b.ack(acks[:n])
+		}
+		acks = acks[n:]
+	}
+	for _, v := range s.verdicts.take() {
+		if b := s.book(v.Root); b != nil {
+			b.judge(v)
+		}
+	}
+	if s.lost.Load() && s.lost.Swap(false) {
+		s.failOlder(acker.Forever, frame.Lost)
+	}
+}
+
+// book returns nil before the tasks are open, when mail can only be for an earlier life.
+func (s *spout) book(root acker.Root) book { return s.books[int(root.Ledger())-s.firstLedger] }
+
+func (s *spout) failOlder(cutoff time.Duration, outcome frame.Outcome) {
+	for _, b := range s.books {
+		if b != nil {
+			b.failOlder(cutoff, outcome)
+		}
+	}
+}
+
+// sweep times trees out.
+func (s *spout) sweep() {
+	if s.now < s.nextSweep {
+		return
+	}
+	s.nextSweep = s.now + s.settings.MessageTimeout/acker.TicksPerTimeout
+	if s.settings.Timeouts {
+		s.failOlder(s.now-s.settings.MessageTimeout, frame.TimedOut)
+	}
+	for _, t := range s.tasks {
+		t.spout.window.Tick()
+	}
+}
+
+// poll gives each task a turn. It reports whether none has more to emit now, and if so when that may change
+// without the bell ringing.
+func (s *spout) poll() (until time.Duration, dry bool) {
+	until, dry = never, true
+	for _, t := range s.tasks {
+		state := t.spout
+		s.out.arm()
+		for _, b := range state.books {
+			until = min(until, b.retry())
+		}
+		switch {
+		case state.exhausted || s.halted.Load() != nil || !state.wantsMore():
+		case s.now < state.resume:
+			until = min(until, state.resume)
+		default:
+			idle, err := s.next(state)
+			s.afterNext(state, s.out.outcome(err))
+			dry = dry && idle
+			until = min(until, s.now+min(max((s.now-s.lastEmit)/4, minPoll), maxPoll))
+		}
+		state.ackInstantly()
+	}
+	return until, dry && until > s.now
+}
+
+// next calls Next for as long as it emits and there is no reason to look up.
+func (s *spout) next(state *spoutState) (idle bool, err error) {
+	defer catch(&err)
+	next, o := state.task.hooks.Next, &s.out
+	for range min(state.room(), pollCalls) {
+		before := o.emitted
+		if err := next(); err != nil || o.emitted == before {
+			return true, err
+		}
+		if o.interrupt.Load() || o.emitted != before+1 && !state.wantsMore() {
+			break
+		}
+	}
+	return false, nil
+}
+
+func (s *spout) afterNext(state *spoutState, err error) {
+	switch {
+	case err == nil:
+		state.errors = 0
+	case errors.Is(err, ErrEndOfInput):
+		state.exhausted = true
+	case outcomeOf(err) == frame.Final:
+		s.halt(state.task, err)
+	default:
+		state.task.ReportError(err)
+		state.errors++
+		state.resume = s.worker.now() + s.backoff(state.errors)
+	}
+}
+
+// backoff returns the wait after the nth failure in a row.
+func (s *spout) backoff(n int) time.Duration {
+	wait := s.settings.RetryBackoff
+	for ; n > 1 && 0 < wait && wait < s.settings.MaxRetryBackoff; n-- {
+		wait *= 2
+	}
+	return min(wait, s.settings.MaxRetryBackoff)
+}
+
+// room returns how many more trees the task may open.
+func (state *spoutState) room() int {
+	if limit := state.task.executor.settings.MaxSpoutPending; limit > 0 {
+		return limit - state.pending
+	}
+	return state.window.Limit() - state.pending
+}
+
+func (state *spoutState) wantsMore() bool {
+	return state.room() > 0 && state.retained < maxRetained && state.retrying < maxRetrying
+}
+
+func (state *spoutState) ackInstantly() {
+	for i := 0; i < len(state.instant); i++ { //nolint:intrange // an Ack may emit
+		state.acked(state.instant[i])
+	}
+	state.instant = state.instant[:0]
+}
+
+func (state *spoutState) acked(id uint64) {
+	t := state.task
+	t.ReportError(t.call(func() error { t.hooks.Ack(id); return nil }))
+}
+
+// tally publishes the gauges. It returns the number of open trees, and whether the tasks will never emit again.
+func (s *spout) tally() (pending int, done bool) {
+	retrying := 0
+	done = s.opened.Load()
+	for _, t := range s.tasks {
+		pending += t.spout.pending
+		retrying += t.spout.retrying
+		done = done && t.spout.exhausted
+	}
+	s.counters.pending.Store(int64(pending))
+	s.counters.retrying.Store(int64(retrying))
+	return pending, done && retrying == 0
+}
+
+// sendMarkers is called when nothing is in flight.
+func (s *spout) sendMarkers(done bool, status pb.Status) {
+	if done && !s.ended.Load() {
+		s.sendEnd()
+	}
+	if draining(status) && s.barrier.Load() < drainBarrier {
+		s.sendBarrier(drainBarrier)
+	}
+}
+
+func (s *spout) pause(until time.Duration, blocked bool) {
+	now := s.worker.now()
+	if wait := until - now; wait < time.Millisecond && !s.worker.virtualTime {
+		s.counters.idle.start(now)
+		s.napper.nap(wait)
+		s.counters.idle.stop(s.worker.now())
+		return
+	}
+	s.sleep(now, until, blocked)
+}

@@ -1,0 +1,121 @@
+package storm
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/stormcell-io/stormcell/internal/codec"
+	"github.com/stormcell-io/stormcell/internal/runtime"
+	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
+)
+
+// An Input is a stream with a grouping, which decides the tasks that each tuple goes to. Tuples from one task to
+// another arrive in the order they were emitted.
+type Input[T any] interface{ grouped() grouping[T] }
+
+type grouping[T any] struct {
+	from   *stream[T]
+	kind   pb.Grouping
+	fields []string
+	// complete adds what the kind needs to route tuples.
+	complete func(*runtime.Subscriber[T]) error
+}
+
+func (g grouping[T]) grouped() grouping[T] { return g }
+
+func (s Stream[T]) group(kind pb.Grouping) grouping[T] {
+	return grouping[T]{from: s.stream, kind: kind}
+}
+
+// Shuffle spreads tuples over the tasks by how fast each takes them. With topology.disable.loadaware.messaging it
+// deals them strictly in turn.
+func (s Stream[T]) Shuffle() Input[T] { return s.group(pb.Grouping_GROUPING_SHUFFLE) }
+
+// LocalOrShuffle shuffles among the tasks in the sender's worker, or among all if there are none.
+func (s Stream[T]) LocalOrShuffle() Input[T] { return s.group(pb.Grouping_GROUPING_LOCAL_OR_SHUFFLE) }
+
+// None says that it does not matter which task gets a tuple.
+func (s Stream[T]) None() Input[T] { return s.group(pb.Grouping_GROUPING_NONE) }
+
+// All sends each tuple to every task.
+func (s Stream[T]) All() Input[T] { return s.group(pb.Grouping_GROUPING_ALL) }
+
+// Global sends every tuple to the first task.
+func (s Stream[T]) Global() Input[T] { return s.group(pb.Grouping_GROUPING_GLOBAL) }
+
+// Direct leaves the choice to the sender: see [Out.To].
+func (s Stream[T]) Direct() Input[T] { return s.group(pb.Grouping_GROUPING_DIRECT) }
+
+// Fields sends tuples that are equal in the named fields to the same task. With no names, the whole tuple is the key.
+// Keys are compared by value, so streams of different types can meet on one.
+func (s Stream[T]) Fields(names ...string) Input[T] {
+	return s.groupByKey(pb.Grouping_GROUPING_FIELDS, names)
+}
+
+// PartialKey is like Fields, but shares each key between two tasks, which evens out the load of hot keys.
+func (s Stream[T]) PartialKey(names ...string) Input[T] {
+	return s.groupByKey(pb.Grouping_GROUPING_PARTIAL_KEY, names)
+}
+
+func (s Stream[T]) groupByKey(kind pb.Grouping, names []string) Input[T] {
+	g := s.group(kind)
+	g.fields = names
+	g.complete = func(sub *runtime.Subscriber[T]) (err error) {
+		sub.Key, err = s.shared.Plan.Key(names...)
+		return err
+	}
+	return g
+}
+
+// Custom lets a function choose the tasks. prepare is called once for each sending task, with the ids of the bolt's
+// tasks in order. The function that it returns may choose any number of those for a tuple.
+func (s Stream[T]) Custom(prepare func(sender int, targets []int) func(T) []int) Input[T] {
+	g := s.group(pb.Grouping_GROUPING_CUSTOM)
+	g.complete = func(sub *runtime.Subscriber[T]) error {
+		sub.Prepare = prepare
+		return nil
+	}
+	return g
+}
+
+// Keyed is an [Input] that is grouped by a key of type K.
+type Keyed[K comparable, T any] struct{ grouping[T] }
+
+// By sends tuples with equal keys to the same task, the one that [Stream.Fields] would choose for that value.
+func By[K comparable, T any](s Stream[T], key func(T) K) Keyed[K, T] {
+	g := s.group(pb.Grouping_GROUPING_FIELDS)
+	g.complete = func(sub *runtime.Subscriber[T]) error {
+		plan, err := codec.For[K]()
+		if err != nil {
+			return fmt.Errorf("its key cannot be hashed: %w", err)
+		}
+		if !plan.Flat() {
+			return fmt.Errorf("its key is a %s: use a string, a number, or a struct or array of those", plan.Type())
+		}
+		whole, err := plan.Key()
+		sub.Hash = func(v T) uint64 {
+			k := key(v)
+			return whole.Hash(&k)
+		}
+		return err
+	}
+	return Keyed[K, T]{g}
+}
+
+// subscribe makes the grouping the next input of a bolt.
+func (g grouping[T]) subscribe(bolt *component) {
+	if g.from.source.topology != bolt.topology {
+		bolt.refuse(errors.New("its input belongs to another topology"))
+		return
+	}
+	sub := runtime.Subscriber[T]{Component: bolt.spec.GetName(), Input: len(bolt.spec.GetInputs()), Grouping: g.kind}
+	bolt.spec.Inputs = append(bolt.spec.Inputs, &pb.Input{
+		Component: g.from.source.spec.GetName(), Stream: g.from.shared.Name, Grouping: g.kind, Fields: g.fields,
+	})
+	g.from.subscribers = append(g.from.subscribers, func() (_ runtime.Subscriber[T], err error) {
+		if g.complete != nil {
+			err = g.complete(&sub)
+		}
+		return sub, err
+	})
+}
