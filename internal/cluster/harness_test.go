@@ -185,8 +185,8 @@ func request(name string, workers int) *pb.SubmitRequest {
 
 func (h *harness) submit(req *pb.SubmitRequest) error { return errorOf(h.Submit(req, "ann", h.now)) }
 
-func (h *harness) kill(name string, wait time.Duration) error {
-	return errorOf(h.Kill(&pb.KillRequest{Name: name, Wait: durationpb.New(wait)}, h.now))
+func (h *harness) kill(wait time.Duration) error {
+	return errorOf(h.Kill(&pb.KillRequest{Name: "wc", Wait: durationpb.New(wait)}, h.now))
 }
 
 func (h *harness) rebalance(req *pb.RebalanceRequest) error { return errorOf(h.Rebalance(req, h.now)) }

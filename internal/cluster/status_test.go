@@ -18,7 +18,7 @@ func TestStatusMachine(t *testing.T) {
 		"ACTIVE":      func(h *harness) error { return errorOf(h.SetActive("wc", true, h.now)) },
 		"INACTIVE":    func(h *harness) error { return errorOf(h.SetActive("wc", false, h.now)) },
 		"REBALANCING": func(h *harness) error { return h.rebalance(&pb.RebalanceRequest{Name: "wc"}) },
-		"KILLED":      func(h *harness) error { return h.kill("wc", time.Minute) },
+		"KILLED":      func(h *harness) error { return h.kill(time.Minute) },
 	}
 	for from, first := range requests {
 		for to, second := range requests {
@@ -47,8 +47,8 @@ func TestStatusMachine(t *testing.T) {
 func TestKillEndsOnceDrainedAndGone(t *testing.T) {
 	h, n1, n2 := running(t, 1)
 	id := h.shown("wc").GetSummary().GetId()
-	h.refused(h.kill("wc", -time.Second), codes.InvalidArgument, "0 seconds or more")
-	h.ok(h.kill("wc", time.Hour))
+	h.refused(h.kill(-time.Second), codes.InvalidArgument, "0 seconds or more")
+	h.ok(h.kill(time.Hour))
 	n1.run(pb.Phase_PHASE_DRAINED)
 	if len(n1.assignment().GetTopologies()) == 0 {
 		t.Fatal("a worker is stopped while another has tuples in flight")
@@ -86,7 +86,7 @@ func TestKillWaitsForAWorkerThatMayBeStarting(t *testing.T) {
 	n1 := h.node("n1", 1)
 	n1.run(0)
 	h.ok(h.submit(request("wc", 1)))
-	h.ok(h.kill("wc", 0))
+	h.ok(h.kill(0))
 	h.pass(time.Second) // reports from before the node heard of wc prove nothing
 	h.is("wc", "KILLED 1 n1")
 	n1.run(0)
@@ -97,7 +97,7 @@ func TestKillDoesNotWaitForDeadWorkersOrLostNodes(t *testing.T) {
 	h, n1, n2 := running(t, 2)
 	n1.report.Slots[0].Pid = 0
 	n2.silent = true
-	h.ok(h.kill("wc", time.Hour))
+	h.ok(h.kill(time.Hour))
 	h.pass(timeout)
 	h.is("wc", "KILLED 1 n1 n2")
 	n1.run(0)
@@ -107,7 +107,7 @@ func TestKillDoesNotWaitForDeadWorkersOrLostNodes(t *testing.T) {
 func TestTheEarlierKillWinsAndSurvivesFailover(t *testing.T) {
 	h, n1, n2 := running(t, 1)
 	for _, wait := range []time.Duration{time.Hour, 5 * time.Second, time.Minute} {
-		h.ok(h.kill("wc", wait))
+		h.ok(h.kill(wait))
 	}
 	h.pass(3 * time.Second)
 	h.failOver()
@@ -204,7 +204,7 @@ func TestRebalanceOfAQueuedTopology(t *testing.T) {
 	req.Queue = true
 	h.ok(h.submit(req))
 	h.refused(h.rebalance(&pb.RebalanceRequest{Name: "wc"}), codes.ResourceExhausted, "no nodes")
-	h.ok(h.kill("wc", time.Hour))
+	h.ok(h.kill(time.Hour))
 	h.is("wc", "gone")
 }
 

@@ -18,9 +18,9 @@ import (
 	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
 )
 
-func (m master) awaitPeers(t *testing.T, n int) {
+func (m master) awaitPeer(t *testing.T) {
 	t.Helper()
-	eventually(t, "the nimbuses know each other", func() bool { return len(m.peers.others()) == n })
+	eventually(t, "the nimbuses know each other", func() bool { return len(m.peers.others()) == 1 })
 }
 
 func TestFailover(t *testing.T) {
@@ -28,8 +28,8 @@ func TestFailover(t *testing.T) {
 	etcd, ctx := etcdtest.Start(t, 3, transport.TLSInfo{}), t.Context()
 	a := startLeading(t, settings(t, etcd.Endpoints()...))
 	b := start(t, settings(t, etcd.Endpoints()...))
-	a.awaitPeers(t, 1)
-	b.awaitPeers(t, 1)
+	a.awaitPeer(t)
+	b.awaitPeer(t)
 	op := operate(t, b, a)
 	n1 := supervise(t, a.JoinToken(), "n1", 4, b) // it is told of a
 
@@ -129,7 +129,7 @@ func TestLeaderThatDoesNotKnowItIsDeposed(t *testing.T) {
 	a := startLeading(t, settings(t, link.Addr()))
 	key := a.store.Key(got(a.store.Await(ctx, record.Candidates))(t)[0].Key)
 	b := start(t, settings(t, etcd.Endpoints()...))
-	b.awaitPeers(t, 1)
+	b.awaitPeer(t)
 
 	link.Mute()
 	got(etcd.Client().Delete(ctx, key))(t)
@@ -142,7 +142,7 @@ func TestLeaderThatDoesNotKnowItIsDeposed(t *testing.T) {
 		t.Errorf("the old leader answered its successor's worker, with error %v", err)
 	}
 	link.Unmute()
-	b.awaitPeers(t, 1)
+	b.awaitPeer(t)
 }
 
 func TestSubmitDoesNotWaitForADeadPeer(t *testing.T) {
@@ -152,7 +152,7 @@ func TestSubmitDoesNotWaitForADeadPeer(t *testing.T) {
 	dead := etcdtest.NewProxy(t, "")
 	key := a.store.Key(record.Candidates + "dead")
 	got(etcd.Client().Put(ctx, key, string(record.Encode(&pb.CandidateRecord{Address: dead.Addr()}))))(t)
-	a.awaitPeers(t, 1)
+	a.awaitPeer(t)
 	op := operate(t, a)
 	op.upload(programOf("wc"))
 	req := request("wc", 1)

@@ -102,17 +102,26 @@ func (c *Cluster) Stop() {
 	stopping.Wait()
 }
 
-// StopLeader stops the member that leads etcd, without a handover.
+// StopLeader stops the member that leads etcd, without a handover, and waits for the rest to elect another.
 func (c *Cluster) StopLeader() {
 	c.t.Helper()
-	for _, m := range c.members {
-		if m.etcd != nil && m.etcd.Server.Leader() == m.etcd.Server.MemberID() {
-			m.cut()
-			m.stop()
-			return
+	m := c.leader()
+	m.cut()
+	m.stop()
+	c.leader()
+}
+
+func (c *Cluster) leader() *member {
+	c.t.Helper()
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		for _, m := range c.members {
+			if m.etcd != nil && m.etcd.Server.Leader() == m.etcd.Server.MemberID() {
+				return m
+			}
 		}
 	}
 	c.t.Fatal("etcd has no leader")
+	return nil
 }
 
 func (m *member) cut() {
