@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
 )
 
@@ -55,12 +57,12 @@ type Description struct {
 	ID      string
 	Program *pb.Program
 
-	summary   *pb.TopologySummary
-	layout    *pb.Layout
-	requested uint32
-	workers   []*pb.Worker
-	problems  []string
-	shown     func() *redaction
+	summary     *pb.TopologySummary
+	layout      *pb.Layout
+	parallelism *pb.Parallelism
+	workers     []*pb.Worker
+	problems    []string
+	shown       func() *redaction
 }
 
 // Describe describes a topology.
@@ -75,7 +77,7 @@ func (s *State) Describe(name string) (*Description, error) {
 func (s *State) describe(t *topology) *Description {
 	d := &Description{
 		ID: t.id, Program: t.program, shown: t.shown,
-		summary: s.summary(t), layout: t.want.Assignment.Layout, requested: t.state.GetParallelism().GetWorkers(), problems: s.problems(t),
+		summary: s.summary(t), layout: t.want.Assignment.Layout, parallelism: t.state.GetParallelism(), problems: s.problems(t),
 	}
 	for w, slot := range t.slots() {
 		d.workers = append(d.workers, &pb.Worker{Index: uint32(w), Node: slot.Node, Host: s.host(slot.Node), Port: slot.Port, Slot: s.report(t, w)})
@@ -101,13 +103,25 @@ func (s *State) Farewell(id string) *Description {
 func (d *Description) Redacted() *pb.Topology {
 	shown := d.shown()
 	t := &pb.Topology{
-		Summary: d.summary, Graph: shown.graph, Config: shown.config, Layout: d.layout, RequestedWorkers: d.requested,
-		Problems: slices.Clone(d.problems),
+		Summary: d.summary, Graph: rebalanced(shown.graph, d.parallelism), Config: shown.config, Layout: d.layout,
+		RequestedWorkers: d.parallelism.GetWorkers(), Problems: slices.Clone(d.problems),
 	}
 	for _, w := range d.workers {
 		t.Workers = append(t.Workers, shown.worker(w))
 	}
 	return t
+}
+
+// rebalanced is a submitted graph with the numbers of executors and tasks that are now in force.
+func rebalanced(submitted *pb.Graph, p *pb.Parallelism) *pb.Graph {
+	g := &pb.Graph{Components: slices.Clone(submitted.GetComponents())}
+	for i, c := range g.GetComponents() {
+		if n, ok := p.GetExecutors()[c.GetName()]; ok {
+			g.Components[i] = proto.CloneOf(c)
+			g.Components[i].Executors, g.Components[i].Tasks = n, max(c.GetTasks(), n)
+		}
+	}
+	return g
 }
 
 func (s *State) problems(t *topology) []string {

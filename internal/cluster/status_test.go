@@ -143,6 +143,9 @@ func TestRebalance(t *testing.T) {
 	if len(before.GetLayout().GetExecutors()) != 7 || before.GetSummary().GetTasks() != 7 || before.GetWorkers()[0].GetSlot() != nil {
 		t.Errorf("after the rebalance: %v", before)
 	}
+	if count := before.GetGraph().GetComponents()[0]; count.GetExecutors() != 5 || count.GetTasks() != 5 {
+		t.Errorf("the graph still shows %v", count)
+	}
 	h.failOver()
 	if after := h.shown("wc"); !proto.Equal(before.GetLayout(), after.GetLayout()) {
 		t.Errorf("the layout was loaded as %v", after.GetLayout())
