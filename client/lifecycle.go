@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -96,7 +97,19 @@ func (c *Client) Rebalance(ctx context.Context, name string, opts RebalanceOptio
 	}
 	left := d.leftovers()
 	t, err := c.awaitRunning(ctx, d.last.Summary, opts.StartTimeout)
+	if err == nil && !opts.appliedTo(t) {
+		err = failf(ErrNoRoom, "topology %q was restarted as it was, since the room for it had gone:%s", name, indent(strings.Join(t.Problems, "\n")))
+	}
 	return t, left, err
+}
+
+func (o RebalanceOptions) appliedTo(t *Topology) bool {
+	for name, n := range o.Executors {
+		if c := t.Component(name); c != nil && c.Executors != n {
+			return false
+		}
+	}
+	return o.Workers == 0 || o.Workers == t.RequestedWorkers
 }
 
 func durationOrNil(d *time.Duration) *durationpb.Duration {

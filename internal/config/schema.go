@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -71,7 +72,7 @@ func NewSchema[T any]() Schema[T] {
 func settingsOf(t reflect.Type, path []int) []Setting {
 	var settings []Setting
 	for field := range t.Fields() {
-		field.Index = append(path[:len(path):len(path)], field.Index...)
+		field.Index = slices.Concat(path, field.Index)
 		if key := field.Tag.Get("key"); key != "" {
 			low, high, _ := strings.Cut(field.Tag.Get("range"), "..")
 			settings = append(settings, Setting{key, field.Tag.Get("default"), low, high, field.Tag.Get("doc"), field})

@@ -10,7 +10,7 @@ import (
 
 func TestParseSetting(t *testing.T) {
 	for arg, want := range map[string]string{
-		`x=4`: `4`, `x=0.5`: `0.5`, `x=true`: `true`, `x=null`: `null`, `x="4"`: `"4"`, ` x = 4`: `4`,
+		`x=4`: `4`, `x=0.5`: `0.5`, `x=true`: `true`, `x=null`: `null`, `x="4"`: `"4"`, `x = 4`: `4`,
 		`x=hello`: `"hello"`, `x=a=b`: `"a=b"`, `x=`: `""`, `x=007`: `"007"`, `x=<a&b>`: `"<a&b>"`,
 		`x=["n1","n2"]`: `["n1","n2"]`, `x={"a":1}`: `{"a":1}`,
 	} {

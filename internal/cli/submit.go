@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stormcell-io/stormcell/client"
+)
+
+func (a *app) submitCommand() *cobra.Command {
+	var opts client.SubmitOptions
+	cmd := &cobra.Command{
+		Use:   "submit PACKAGE-OR-BINARY [NAME]",
+		Short: "Build a topology, upload it and wait until it runs",
+		Long: `Build a topology for the nodes' platform, upload it and wait until it runs.
+A topology that cannot start is removed again. NAME defaults to the program's.`,
+		Example: "  stormctl submit ./examples/wordcount wc -c input=book.txt --file book.txt -c output=/srv/counts",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 2 && strings.Contains(args[1], "=") {
+				return operands(cmd, append(args[:2:2], args[1])) // a setting without its -c, not a name
+			}
+			return operands(cmd, args)
+		},
+		RunE: a.remote(func(ctx context.Context, c *client.Client, args []string) error {
+			if len(args) > 1 {
+				opts.Name = args[1]
+			}
+			shown := progress{lines: a.stderr, terminal: a.terminal}
+			opts.Config, opts.Progress = asJSON(a.topologySettings()), shown.report
+			s, err := c.Submit(ctx, args[0], opts)
+			shown.endBar()
+			if err != nil {
+				return err
+			}
+			for _, note := range s.Notes {
+				fmt.Fprintf(a.stderr, "Note: %s\n", note)
+			}
+			return a.show(s, func(w io.Writer) {
+				state := fmt.Sprintf("%s on %s", s.Status, count(s.NumWorkers, "worker"))
+				if s.NumWorkers == 0 {
+					state = "queued until there is room"
+				}
+				fmt.Fprintf(w, "Submitted topology: %s (%s), %s\n", s.Name, s.ID, state)
+			})
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&opts.Files, "file", nil, "put this `file` into every worker's folder; repeatable")
+	flags.BoolVar(&opts.Inactive, "inactive", false, "start the workers, but not the spouts")
+	flags.BoolVar(&opts.NoWait, "no-wait", false, "return once nimbus has accepted the topology")
+	flags.BoolVar(&opts.Queue, "queue", false, "with no room now, start it when there is")
+	flags.StringVar(&opts.Platform, "platform", "", "build for this `GOOS/GOARCH` (default: that of most slots)")
+	timeFlag(cmd, &opts.StartTimeout, "timeout", "`time` that the workers may take to start (default 2m)")
+	return a.outputFlag(cmd)
+}
