@@ -54,9 +54,8 @@ func topologyOf(from *pb.Topology) *Topology {
 		t.Config[key] = json.RawMessage(text)
 	}
 
-	hosted, executors := map[uint32][]string{}, map[string][]*pb.Executor{}
+	hosted := map[uint32][]string{}
 	for _, e := range from.GetLayout().GetExecutors() {
-		executors[e.GetComponent()] = append(executors[e.GetComponent()], e)
 		hosted[e.GetWorker()] = append(hosted[e.GetWorker()], e.GetComponent())
 	}
 	t.Workers = convertAll(from.GetWorkers(), func(w *pb.Worker) Worker { return workerOf(w, slices.Compact(hosted[w.GetIndex()])) })
@@ -70,20 +69,17 @@ func topologyOf(from *pb.Topology) *Topology {
 	for _, spouts := range []bool{true, false} {
 		for _, c := range from.GetGraph().GetComponents() {
 			if c.GetSpout() == spouts {
-				t.Components = append(t.Components, componentOf(c, executors[c.GetName()], reports[c.GetName()]))
+				t.Components = append(t.Components, componentOf(c, reports[c.GetName()]))
 			}
 		}
 	}
 	return t
 }
 
-func componentOf(from *pb.Component, executors []*pb.Executor, reports []*pb.ExecutorReport) Component {
+func componentOf(from *pb.Component, reports []*pb.ExecutorReport) Component {
 	c := Component{
 		Name: from.GetName(), Spout: from.GetSpout(), Executors: int(from.GetExecutors()), Tasks: int(from.GetTasks()),
 		Inputs: convertAll(from.GetInputs(), inputOf),
-	}
-	if n := len(executors); n > 0 { // The graph has the numbers from before any rebalance.
-		c.Executors, c.Tasks = n, int(executors[n-1].GetLastTask()-executors[0].GetFirstTask())+1
 	}
 	var completeMS float64
 	for _, report := range reports {

@@ -222,7 +222,7 @@ func TestCommonestPlatform(t *testing.T) {
 func TestLatencyOfALongLivedSpout(t *testing.T) {
 	const trees = 1e12 // at 20 ms each, more than a time.Duration holds
 	report := &pb.ExecutorReport{Counters: &pb.Counters{Acked: trees, CompleteTime: &durationpb.Duration{Seconds: trees / 50}}}
-	if c := componentOf(&pb.Component{Spout: true}, nil, []*pb.ExecutorReport{report, report}); c.Acked != 2*trees || c.CompleteLatencyMS != 20 {
+	if c := componentOf(&pb.Component{Spout: true}, []*pb.ExecutorReport{report, report}); c.Acked != 2*trees || c.CompleteLatencyMS != 20 {
 		t.Errorf("got %d trees at %v ms", c.Acked, c.CompleteLatencyMS)
 	}
 }

@@ -149,6 +149,9 @@ func (c *Client) prepare(ctx context.Context, arg, dir string, opts SubmitOption
 	if err != nil {
 		return nil, nil, err
 	}
+	if opts.Platform != "" && opts.Platform != bin.platform {
+		return nil, nil, failf(ErrInvalid, "%s is already built, for %s: submit its package to have it built for %s", p.label, bin.platform, opts.Platform)
+	}
 	executable, err := newArtifact(bin.shipped, p.name)
 	if err != nil {
 		return nil, nil, err

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	_ "github.com/stormcell-io/stormcell/storm" // The probe's, so that a change there voids cached results.
 )
 
 func TestMain(m *testing.M) {
