@@ -21,6 +21,9 @@ type Token struct {
 	Pin string
 }
 
+// ErrForeignToken ends a handshake with a server whose authority is not the one that the token pins.
+var ErrForeignToken = errors.New("the token is for another cluster: check nimbus.seeds, or make a token for this one with `stormctl token create`")
+
 const tokenPrefix = "stormcell1"
 
 var tokenSyntax = regexp.MustCompile(`^` + tokenPrefix + `\.([0-9a-f]{12})\.([0-9a-f]{32})\.([0-9a-f]{64})$`)
@@ -53,7 +56,7 @@ func (t Token) JoinTLS() *tls.Config {
 				return cert, nil
 			}
 		}
-		return nil, errors.New("the token is for another cluster: check nimbus.seeds, or make a token for this one with `stormctl token create`")
+		return nil, ErrForeignToken
 	})
 }
 

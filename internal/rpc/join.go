@@ -13,7 +13,7 @@ import (
 )
 
 // Join trades a token for credentials under that name, and stores them in dir. The token's secret is sent only to a
-// nimbus of the cluster that the token pins.
+// nimbus of the cluster that the token pins. Only an UNAVAILABLE error is worth another try.
 func Join(ctx context.Context, seeds []string, token, name string, kind pb.TokenKind, dir string) (*pki.Credentials, error) {
 	parsed, err := pki.ParseToken(token)
 	if err != nil {
@@ -27,6 +27,10 @@ func Join(ctx context.Context, seeds []string, token, name string, kind pb.Token
 	return pki.Enroll(ctx, dir, func(ctx context.Context, publicKey []byte) ([]byte, []byte, error) {
 		req := &pb.JoinRequest{Token: parsed.String(), Name: name, PublicKey: publicKey, Kind: kind}
 		cert, err := pb.NewAccessServiceClient(leader).Join(ctx, req)
+		// gRPC keeps only the text of a handshake's error.
+		if err != nil && strings.Contains(err.Error(), pki.ErrForeignToken.Error()) {
+			err = status.Error(codes.Unauthenticated, pki.ErrForeignToken.Error())
+		}
 		if err != nil {
 			return nil, nil, joinError{status.Convert(err)}
 		}

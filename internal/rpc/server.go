@@ -30,6 +30,7 @@ const (
 	handshakeTimeout = 10 * time.Second
 	stopGrace        = time.Second
 	maxHeaderBytes   = 16 << 10
+	maxRequestBytes  = 16 << 20
 )
 
 // NewServer returns a server that speaks mutual TLS and puts every call to authorize first. Refusals are logged.
@@ -43,6 +44,7 @@ func NewServer(creds *pki.Credentials, authorize func(ctx context.Context, fullM
 		grpc.Creds(loggedHandshakes{credentials.NewTLS(creds.ServerTLS()), g}),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.MaxHeaderListSize(maxHeaderBytes),
+		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: pingTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingAfter / 2, PermitWithoutStream: true}),
 		grpc.ChainUnaryInterceptor(g.unary),
