@@ -62,7 +62,7 @@ func commonHooks(task reflect.Value, allowed signatures) (h runtime.Hooks, err e
 	if !task.IsValid() || task.Kind() == reflect.Pointer && task.IsNil() {
 		return h, errNilTask
 	}
-	if t, ok := task.Interface().(interface{ Close() error }); ok {
+	if t, ok := reflect.TypeAssert[interface{ Close() error }](task); ok {
 		h.Close = t.Close
 	}
 	return h, checkHooks(task.Type(), allowed)
@@ -105,7 +105,7 @@ func emittingHook[O any](method reflect.Value, out *Out[O]) func() error {
 	if !method.IsValid() {
 		return nil
 	}
-	if hook, ok := method.Interface().(func(*Out[O]) error); ok {
+	if hook, ok := reflect.TypeAssert[func(*Out[O]) error](method); ok {
 		return func() error { return hook(out) }
 	}
 	return method.Interface().(func() error)

@@ -43,6 +43,7 @@ type Cluster struct {
 
 	mu      sync.Mutex
 	members []*member
+	pipes   map[[2]int]*pipeEnd
 	status  pb.Status
 	errs    []error
 }
@@ -66,7 +67,7 @@ func Run(ctx context.Context, program runtime.Program, o Options) error {
 	}
 	c := &Cluster{
 		program: program, layout: layout, options: o, status: pb.Status_STATUS_ACTIVE,
-		members: make([]*member, layout.GetWorkers()), changed: make(chan struct{}, 1),
+		members: make([]*member, layout.GetWorkers()), changed: make(chan struct{}, 1), pipes: map[[2]int]*pipeEnd{},
 	}
 	c.ctx, c.abort = context.WithCancelCause(context.Background())
 	func() {
@@ -119,10 +120,30 @@ func (c *Cluster) start(index int) {
 			}
 		}
 	})
+	workers := c.workers()
 	for _, peer := range w.Peers() {
-		c.Reconnect(index, peer)
+		if workers[peer] != nil {
+			c.running.Go(func() { c.keepConnected(index, peer, m, workers[peer]) })
+		}
 	}
 }
+
+// keepConnected joins two workers for as long as both run.
+func (c *Cluster) keepConnected(i, j int, a, b *member) {
+	for a.Running() && b.Running() {
+		endA, endB := newPipe()
+		c.mu.Lock()
+		c.pipes[pair(i, j)] = endA
+		c.mu.Unlock()
+		// A pipe ends only when a worker stops or when it is cut, and neither is news.
+		var other sync.WaitGroup
+		other.Go(func() { _ = b.Attach(i, endB) })
+		_ = a.Attach(j, endA)
+		other.Wait()
+	}
+}
+
+func pair(i, j int) [2]int { return [2]int{min(i, j), max(i, j)} }
 
 func (c *Cluster) workers() []*member {
 	c.mu.Lock()
@@ -141,18 +162,13 @@ func (c *Cluster) WorkersOf(component string) []int {
 	return workers
 }
 
-// Reconnect gives two workers a new connection, if they need one. What was on its way over the old one is lost.
-func (c *Cluster) Reconnect(a, b int) {
-	workers := c.workers()
-	if workers[a] == nil || workers[b] == nil || !slices.Contains(workers[a].Peers(), b) {
-		return
+// Cut breaks the connection between two workers, if they have one, and loses what is on its way. They make a new one.
+func (c *Cluster) Cut(i, j int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if pipe := c.pipes[pair(i, j)]; pipe != nil {
+		pipe.Close()
 	}
-	endA, endB := newPipe()
-	c.running.Go(func() {
-		// A pipe ends only when a worker stops or when it is replaced, and neither is news.
-		_ = workers[a].Attach(b, endA)
-	})
-	c.running.Go(func() { _ = workers[b].Attach(a, endB) })
 }
 
 // Restart replaces a worker, and so loses all that its tasks had in memory.

@@ -35,6 +35,10 @@ type typedBatch[T any] struct {
 
 func (s *Stream[T]) newBatch() *typedBatch[T] {
 	if b, ok := s.batches.Get().(*typedBatch[T]); ok {
+		// Clearing it here, not on recycling, brings its memory into this core's cache in one sweep.
+		clear(b.items)
+		clear(b.runs)
+		b.items, b.batchHead = b.items[:0], batchHead{runs: b.runs[:0]}
 		return b
 	}
 	return &typedBatch[T]{stream: s}
@@ -42,11 +46,7 @@ func (s *Stream[T]) newBatch() *typedBatch[T] {
 
 func (b *typedBatch[T]) encode(dst []byte) []byte { return b.stream.Plan.Append(dst, b.items) }
 
-func (b *typedBatch[T]) recycle() {
-	clear(b.items)
-	b.items, b.batchHead = b.items[:0], batchHead{runs: b.runs[:0]}
-	b.stream.batches.Put(b)
-}
+func (b *typedBatch[T]) recycle() { b.stream.batches.Put(b) }
 
 // decode makes a batch from what follows the head of a data frame.
 func (s *Stream[T]) decode(tuples int, src []byte) (b *typedBatch[T], err error) {

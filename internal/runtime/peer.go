@@ -30,6 +30,7 @@ type peer struct {
 	greeted atomic.Bool // the session has had its Hello
 
 	mu      sync.Mutex
+	newest  Conn // which may still be waiting for its turn
 	session *session
 	dropped bool // news for its spouts
 }
@@ -54,9 +55,10 @@ func (w *Worker) Attach(index int, conn Conn) error {
 	}
 	p := w.peers[index]
 	p.mu.Lock()
-	if p.session != nil {
-		p.session.conn.Close()
+	if p.newest != nil {
+		p.newest.Close()
 	}
+	p.newest = conn
 	p.mu.Unlock()
 
 	p.turn.Lock()

@@ -129,6 +129,9 @@ func (w *Worker) Run(ctx context.Context) error {
 	return joinDistinct(errs)
 }
 
+// Running reports whether the worker has not begun to stop.
+func (w *Worker) Running() bool { return w.ctx.Err() == nil }
+
 // joinDistinct joins errors, of which many may say the same.
 func joinDistinct(errs []error) error {
 	seen := map[string]bool{}

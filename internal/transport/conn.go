@@ -22,7 +22,7 @@ func ServerOptions() []grpc.ServerOption {
 		grpc.ForceServerCodecV2(newRawCodec()), experimental.BufferPool(frame.Pool), grpc.MaxRecvMsgSize(frame.MaxMessage),
 		grpc.StaticStreamWindowSize(windowBytes), grpc.StaticConnWindowSize(windowBytes),
 		// TLS has a read buffer already.
-		grpc.WriteBufferSize(writeBytes), grpc.SharedWriteBuffer(true), grpc.ReadBufferSize(0),
+		grpc.WriteBufferSize(writeBytes), grpc.ReadBufferSize(0),
 	}
 }
 
@@ -31,7 +31,7 @@ func dialOptions() []grpc.DialOption {
 		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(newRawCodec()), grpc.MaxCallRecvMsgSize(frame.MaxMessage)),
 		experimental.WithBufferPool(frame.Pool), grpc.WithDisableRetry(),
 		grpc.WithStaticStreamWindowSize(windowBytes), grpc.WithStaticConnWindowSize(windowBytes),
-		grpc.WithWriteBufferSize(writeBytes), grpc.WithSharedWriteBuffer(true), grpc.WithReadBufferSize(0),
+		grpc.WithWriteBufferSize(writeBytes), grpc.WithReadBufferSize(0),
 	}
 }
 

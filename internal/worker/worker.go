@@ -11,7 +11,6 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
-	"syscall"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -25,9 +24,6 @@ import (
 	"github.com/stormcell-io/stormcell/internal/transport"
 	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
 )
-
-// slotLock is the descriptor by which a worker holds its slot. Its children must not inherit it.
-const slotLock = 3
 
 type worker struct {
 	pb.UnimplementedWorkerServiceServer
@@ -44,7 +40,7 @@ type worker struct {
 
 // Run is the life of a worker whose spec is in a file. It ends with ctx, or when the worker cannot go on.
 func Run(ctx context.Context, specPath string, compile Compiler) error {
-	syscall.CloseOnExec(slotLock)
+	// A topology that this one starts as a child must not take itself for a worker.
 	os.Unsetenv(pb.WorkerEnv)
 	spec := new(pb.WorkerSpec)
 	if err := readMessage(specPath, spec); err != nil {

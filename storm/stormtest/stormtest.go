@@ -136,7 +136,7 @@ func (c *Cluster) Cut(component, other string) {
 	c.t.Helper()
 	for _, a := range c.workersOf(component) {
 		for _, b := range c.workersOf(other) {
-			c.inner.Reconnect(a, b)
+			c.inner.Cut(a, b)
 		}
 	}
 }

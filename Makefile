@@ -1,0 +1,61 @@
+# The same flags as "stormctl submit", so that they share Go's build cache.
+BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false
+
+# Tools are installed under .cache on first use.
+TOOLS := $(CURDIR)/.cache
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-v2.15.0/golangci-lint
+BUF := $(TOOLS)/buf-v1.75.0/buf
+PYTHON_TOOLS := $(TOOLS)/python/bin
+
+# Packages whose tests run without the race detector: it has nothing to find in pure code, and cannot see into the
+# processes that the cluster tests start.
+UNRACED := /internal/(acker|cluster|codec|config|frame|graph|scheduler|stormyaml)$$|/test(/|$$)
+
+FAULTS ?= 200
+SEED ?= 1
+
+.PHONY: build demo test lint bench chaos generate clean
+
+build:
+	$(BUILD) -o bin/ ./cmd/...
+
+demo: build
+	@scripts/demo
+
+test:
+	go test -race $$(go list ./... | grep -Ev '$(UNRACED)')
+	go test $$(go list ./... | grep -E '$(UNRACED)')
+
+lint: $(GOLANGCI_LINT) $(PYTHON_TOOLS)/mypy
+	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
+	go vet ./...
+	$(GOLANGCI_LINT) run ./...
+	$(PYTHON_TOOLS)/ruff check
+	$(PYTHON_TOOLS)/ruff format --check
+	$(PYTHON_TOOLS)/mypy
+	$(PYTHON_TOOLS)/shellcheck .ci/run scripts/*
+
+bench:
+	bench/rows.py $(ROWS) $(if $(TEXT),--text '$(TEXT)')
+
+chaos:
+	go run ./test/chaos -faults $(FAULTS) -seed $(SEED)
+
+generate: $(BUF)
+	PATH=$(dir $(BUF)):$$PATH buf generate
+
+clean:
+	rm -rf bin .cache
+
+$(GOLANGCI_LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+$(BUF):
+	GOBIN=$(@D) go install google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
+	GOBIN=$(@D) go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+	GOBIN=$(@D) go install github.com/bufbuild/buf/cmd/buf@v1.75.0
+
+$(PYTHON_TOOLS)/mypy: requirements-lint.txt
+	python3 -m venv $(TOOLS)/python
+	$(PYTHON_TOOLS)/pip install --quiet --disable-pip-version-check -r $<
+	touch $@

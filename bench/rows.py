@@ -1,0 +1,155 @@
+#!/usr/bin/env python3
+"""Runs rows of the benchmark on Stormcell, Storm and Flink in turn, and prints a table of the medians.
+
+The peers run at the best settings that a sweep found for each row on two cores. Stormcell runs at its defaults.
+"""
+
+import argparse
+import itertools
+import json
+import random
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+ENGINES = ("stormcell", "storm", "flink")
+
+OURS = ["--warm=3"]  # there is no JIT compiler to wait for
+GC = "--jvm=-Xms2g -Xmx2g -XX:+UseParallelGC"
+LEAN = ["topology.stats.sample.rate=0.0005", "topology.disable.loadaware.messaging=true"]
+STORM = [GC, *LEAN]
+FLINK = [GC, "execution.buffer-timeout.enabled=false"]
+WIRE = ["topology.transfer.buffer.size=32768", "--warm=25"]
+TWO = ["--workers=2", "--parallelism=2"]
+PACED = [*TWO, "--rate=20000", "--warm=20"]
+SMALL = ["--jvm=-Xmx256m", "--settle=15"]
+PARK = [
+    f"topology.{kind}.wait.{setting}"
+    for kind in ("spout", "bolt")
+    for setting in ('strategy="org.apache.storm.policy.WaitStrategyPark"', "park.microsec=100")
+]
+
+
+def batches(size: int, pending: int, *queues: str) -> list[str]:
+    return [f"topology.{q}.batch.size={size}" for q in ("producer", *queues)] + [f"topology.max.spout.pending={pending}"]
+
+
+class Trial(NamedTuple):
+    """The arguments of run.py: those of all engines, and each one's own."""
+
+    common: list[str]
+    engines: dict[str, list[str]]
+
+
+TRIALS = {
+    "pipe-1": Trial(["pipe"], {"stormcell": OURS, "storm": STORM + batches(500, 5000)}),
+    "pipe-2": Trial(["pipe", "--workers=2"], {"stormcell": OURS, "storm": STORM + WIRE + batches(500, 10000, "transfer")}),
+    "wordcount-1": Trial(["wordcount"], {"stormcell": OURS, "storm": STORM + batches(100, 1000), "flink": FLINK}),
+    "wordcount-2": Trial(
+        ["wordcount", *TWO],
+        {"stormcell": OURS, "storm": STORM + WIRE + batches(100, 1000, "transfer"), "flink": FLINK},
+    ),
+    "latency": Trial(
+        ["wordcount", *PACED],
+        {
+            "stormcell": OURS,
+            "storm": ["--jvm=-Xms2g -Xmx2g -XX:+UseZGC", *LEAN, *PARK],
+            "flink": ["--jvm=-Xms1g -Xmx1g -XX:+UseZGC", "execution.buffer-timeout.interval=0ms"],
+        },
+    ),
+    "lifecycle": Trial(
+        ["wordcount", *PACED],
+        {"stormcell": ["--kill=5"], "storm": [*SMALL, "--kill=70"], "flink": [*SMALL, "--kill=40"]},
+    ),
+}
+
+
+class Row(NamedTuple):
+    trial: str
+    figure: str
+    unit: str
+
+
+ROWS = {
+    "pipe-1": Row("pipe-1", "per_s", "M lines/s"),
+    "pipe-2": Row("pipe-2", "per_s", "M lines/s"),
+    "wordcount-1": Row("wordcount-1", "per_s", "M words/s"),
+    "wordcount-2": Row("wordcount-2", "per_s", "M words/s"),
+    "latency": Row("latency", "p99_ms", "ms, p99"),
+    "submit": Row("lifecycle", "submit_s", "s"),
+    "memory": Row("lifecycle", "cluster_mb", "MB"),
+    "recovery": Row("lifecycle", "replayed_s", "s"),
+}
+
+Results = dict[tuple[str, str], list[dict[str, float]]]
+
+
+def generate_text(path: Path) -> None:
+    """Writes 20,000 lines of made-up words, whose frequencies follow Zipf's law and of which the commonest are short."""
+    rng = random.Random(1)
+    ranks = range(1, 50_001)
+    words = ["".join(rng.choices("etaoinshrdlucmfwyp", k=rng.randint(1, 3) + rank.bit_length() // 3)) for rank in ranks]
+    weights = list(itertools.accumulate(1 / rank for rank in ranks))
+    lines = (" ".join(rng.choices(words, cum_weights=weights, k=rng.randint(8, 15))) for _ in range(20_000))
+    path.write_text("\n".join(lines) + "\n")
+
+
+def run_trials(names: list[str], engines: list[str], text: Path, repeats: int) -> Results:
+    results: Results = {}
+    # The engines take turns, so that a machine whose speed drifts favours none.
+    for _, name, engine in itertools.product(range(repeats), names, engines):
+        trial = TRIALS[name]
+        if engine in trial.engines:
+            command = [str(Path(__file__).with_name("run.py")), engine, *trial.common, *trial.engines[engine]]
+            output = subprocess.run([*command, f"--text={text}"], stdout=subprocess.PIPE, text=True, check=True).stdout
+            print(name, engine, output.strip(), file=sys.stderr, flush=True)
+            results.setdefault((name, engine), []).append(json.loads(output))
+    return results
+
+
+def table_row(name: str, results: Results) -> str:
+    row = ROWS[name]
+    is_rate = row.figure == "per_s"
+    medians = {
+        engine: statistics.median(run[row.figure] for run in runs) / (1e6 if is_rate else 1)
+        for (trial, engine), runs in results.items()
+        if trial == row.trial
+    }
+    cells = [f"{float(f'{medians[e]:.3g}'):g}" if e in medians else "" for e in ENGINES]
+    ours = medians.get("stormcell")
+    for peer in ENGINES[1:]:
+        theirs = medians.get(peer)
+        cells.append(f"{ours / theirs if is_rate else theirs / ours:.1f}x" if ours and theirs else "")
+    return f"| `{name}` | {row.unit} | {' | '.join(cells)} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("rows", nargs="*", help=f"the starts of names among {', '.join(ROWS)}; by default all")
+    parser.add_argument("--text", type=Path, help="a file whose lines are the input; by default a generated one")
+    parser.add_argument("--engines", default=",".join(ENGINES))
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    starts = tuple(re.findall(r"[^\s,]+", " ".join(args.rows))) or ("",)
+    if unknown := [start for start in starts if not any(name.startswith(start) for name in ROWS)]:
+        parser.error(f"there is no row {unknown[0]}")
+    names = [name for name in ROWS if name.startswith(starts)]
+
+    with tempfile.TemporaryDirectory() as folder:
+        text = args.text or Path(folder, "text.txt")
+        if not args.text:
+            generate_text(text)
+        trials = list(dict.fromkeys(ROWS[name].trial for name in names))
+        results = run_trials(trials, args.engines.split(","), text, args.repeats)
+    print("| Row | Unit | Stormcell | Storm | Flink | Better than Storm | Better than Flink |")
+    print("|---|---|--:|--:|--:|--:|--:|")
+    for name in names:
+        print(table_row(name, results))
+
+
+if __name__ == "__main__":
+    main()
