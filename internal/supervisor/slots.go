@@ -9,7 +9,11 @@ import (
 	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
 )
 
-const reportInterval = time.Second
+const (
+	reportInterval = time.Second
+	// Workers too report once a second, so a shorter limit would kill healthy ones.
+	minSilenceLimit = 2 * time.Second
+)
 
 // slots closes the gap between the assignment and what runs. One goroutine owns it, and the others post it events.
 type slots struct {
@@ -100,6 +104,7 @@ func (s *slots) orders(w *worker) orders {
 	case s.assignment != nil:
 		o.verdict = unwanted
 	}
+	o.silenceLimit = max(o.silenceLimit, minSilenceLimit)
 	for _, other := range s.workers {
 		o.blocked = o.blocked || other.process != nil && w.replaces(other.placement)
 	}
