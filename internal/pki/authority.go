@@ -100,6 +100,15 @@ func pinOf(cert *x509.Certificate) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// TrustedBy reports whether a server that trusts the CAs in rootsPEM would accept this authority's certificates: it is
+// one of them, or was signed by one. That must not be so of etcd, which would then let in any worker.
+func (a *Authority) TrustedBy(rootsPEM []byte) bool {
+	roots, _ := parseCertificates(rootsPEM) // what cannot be read trusts nobody
+	return slices.ContainsFunc(roots, func(root *x509.Certificate) bool {
+		return pinOf(root) == a.Pin() || a.cert.CheckSignatureFrom(root) == nil
+	})
+}
+
 // Sign certifies that the holder of an ECDSA P-256 key (PKIX, DER) is id.
 func (a *Authority) Sign(id Identity, publicKeyDER []byte, lifetime time.Duration) (certPEM []byte, err error) {
 	if err := id.check(); err != nil {

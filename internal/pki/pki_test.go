@@ -193,3 +193,12 @@ func TestTokenText(t *testing.T) {
 		t.Errorf("%s shows the secret", shown)
 	}
 }
+
+func TestTrustedBy(t *testing.T) {
+	root, other, key := must(NewAuthority()), must(NewAuthority()), must(newKey())
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: "sub"}, NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true}
+	sub := must(ParseAuthority(encodeCertificate(must(x509.CreateCertificate(rand.Reader, template, root.cert, key.public, root.key))), key.pem))
+	if !sub.TrustedBy(sub.CertPEM()) || !sub.TrustedBy(slices.Concat(other.CertPEM(), root.CertPEM())) || sub.TrustedBy(other.CertPEM()) {
+		t.Error("want it trusted by itself and by its root, and by no other")
+	}
+}
