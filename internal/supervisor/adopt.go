@@ -27,8 +27,9 @@ func (h home) adopt() (map[placement]*proc.Process, error) {
 	adopted := map[placement]*proc.Process{}
 	taken := map[uint32]bool{}
 	for _, e := range entries {
-		// A descendant may lead a session too, but is younger than its worker.
-		if p, ok := h.parseSpecPath(e.Mark); ok && e.Pid == e.Session && !taken[p.port] {
+		// Descendants inherit the mark, and may lead sessions of their own.
+		p, ok := h.parseSpecPath(e.Mark)
+		if ok && e.Pid == e.Session && e.Program == h.worker(p, programName) && !taken[p.port] {
 			if process, err := e.Adopt(); err == nil {
 				adopted[p], taken[p.port] = process, true
 			}

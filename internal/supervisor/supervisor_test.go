@@ -359,3 +359,18 @@ func TestJoining(t *testing.T) {
 	_, err := Start(t.Context(), r.cluster, r.log())
 	wantText(t, errorText(err), `supervisor "n1"`, "supervisor.id")
 }
+
+func TestEscapedChildOfAnEarlierProcessIsNotAdopted(t *testing.T) {
+	r := newRig(t)
+	_, kill := r.startDaemon(false)
+	r.assign(r.topology("wc", 0, "parent"))
+	first := r.running(0)
+	signalPid(first.GetPid(), syscall.SIGKILL)
+	second := r.running(0, first)
+	kill()
+	r.bounceNimbus()
+	r.start()
+	if got := r.running(0).GetPid(); got != second.GetPid() {
+		t.Errorf("adopted %d, not the worker %d", got, second.GetPid())
+	}
+}

@@ -16,6 +16,8 @@ import (
 type Entry struct {
 	Pid     int
 	Started time.Time
+	// Program is the path by which it was run.
+	Program string
 	// Mark is the value of the variable by which it was found.
 	Mark string
 	// Session is the pid of the process that [Start] started, for that one and for its descendants.
@@ -49,6 +51,12 @@ func markIn(environment []byte, variable string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// firstIn returns the first of some NUL-terminated strings.
+func firstIn(list []byte) string {
+	first, _, _ := bytes.Cut(list, []byte{0})
+	return string(first)
 }
 
 // current reports whether the entry's pid still means the process that was found.

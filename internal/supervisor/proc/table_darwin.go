@@ -25,8 +25,10 @@ func lookUp(pid int, variable string) (Entry, bool) {
 	if errors.Join(rowErr, argsErr, sessionErr) != nil {
 		return Entry{}, false
 	}
+	const argcBytes = 4
+	program, started := firstIn(argsAndEnvironment[min(argcBytes, len(argsAndEnvironment)):]), time.Unix(row.Proc.P_starttime.Unix())
 	mark, ok := markIn(argsAndEnvironment, variable)
-	return Entry{Pid: pid, Started: time.Unix(row.Proc.P_starttime.Unix()), Mark: mark, Session: session, variable: variable}, ok
+	return Entry{Pid: pid, Started: started, Program: program, Mark: mark, Session: session, variable: variable}, ok
 }
 
 func running(pid int) bool {

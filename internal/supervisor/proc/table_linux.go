@@ -38,8 +38,9 @@ func lookUp(pid int, variable string) (Entry, bool) {
 	// In a container the same mark names other files.
 	theirs, _ := os.Readlink(procFile(pid, "ns/pid"))
 	ours, _ := os.Readlink("/proc/self/ns/pid")
+	args, _ := os.ReadFile(procFile(pid, "cmdline"))
 	s, ok := readStat(pid)
-	return Entry{Pid: pid, Started: s.started, Mark: mark, Session: s.session, variable: variable}, ok && theirs == ours
+	return Entry{Pid: pid, Started: s.started, Program: firstIn(args), Mark: mark, Session: s.session, variable: variable}, ok && theirs == ours
 }
 
 func running(pid int) bool {
