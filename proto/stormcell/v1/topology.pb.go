@@ -34,21 +34,23 @@ const (
 	Grouping_GROUPING_DIRECT           Grouping = 7
 	Grouping_GROUPING_NONE             Grouping = 8
 	Grouping_GROUPING_CUSTOM           Grouping = 9
+	Grouping_GROUPING_IDENTITY         Grouping = 10
 )
 
 // Enum value maps for Grouping.
 var (
 	Grouping_name = map[int32]string{
-		0: "GROUPING_UNSPECIFIED",
-		1: "GROUPING_SHUFFLE",
-		2: "GROUPING_LOCAL_OR_SHUFFLE",
-		3: "GROUPING_FIELDS",
-		4: "GROUPING_PARTIAL_KEY",
-		5: "GROUPING_ALL",
-		6: "GROUPING_GLOBAL",
-		7: "GROUPING_DIRECT",
-		8: "GROUPING_NONE",
-		9: "GROUPING_CUSTOM",
+		0:  "GROUPING_UNSPECIFIED",
+		1:  "GROUPING_SHUFFLE",
+		2:  "GROUPING_LOCAL_OR_SHUFFLE",
+		3:  "GROUPING_FIELDS",
+		4:  "GROUPING_PARTIAL_KEY",
+		5:  "GROUPING_ALL",
+		6:  "GROUPING_GLOBAL",
+		7:  "GROUPING_DIRECT",
+		8:  "GROUPING_NONE",
+		9:  "GROUPING_CUSTOM",
+		10: "GROUPING_IDENTITY",
 	}
 	Grouping_value = map[string]int32{
 		"GROUPING_UNSPECIFIED":      0,
@@ -61,6 +63,7 @@ var (
 		"GROUPING_DIRECT":           7,
 		"GROUPING_NONE":             8,
 		"GROUPING_CUSTOM":           9,
+		"GROUPING_IDENTITY":         10,
 	}
 )
 
@@ -296,7 +299,9 @@ func (x *DescribeResponse) GetError() string {
 type Graph struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Sorted by name.
-	Components    []*Component `protobuf:"bytes,1,rep,name=components,proto3" json:"components,omitempty"`
+	Components []*Component `protobuf:"bytes,1,rep,name=components,proto3" json:"components,omitempty"`
+	// It recovers by rolling back to a committed epoch, and not by sending failed trees again.
+	Epochs        bool `protobuf:"varint,2,opt,name=epochs,proto3" json:"epochs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -338,6 +343,13 @@ func (x *Graph) GetComponents() []*Component {
 	return nil
 }
 
+func (x *Graph) GetEpochs() bool {
+	if x != nil {
+		return x.Epochs
+	}
+	return false
+}
+
 type Component struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Name      string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -349,8 +361,12 @@ type Component struct {
 	// Settings that beat the topology's for this component.
 	Config map[string]string `protobuf:"bytes,7,rep,name=config,proto3" json:"config,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// What each executor asks for; 100 is one core. Zero asks for nothing.
-	CpuPercent    float64 `protobuf:"fixed64,8,opt,name=cpu_percent,json=cpuPercent,proto3" json:"cpu_percent,omitempty"`
-	MemoryMb      float64 `protobuf:"fixed64,9,opt,name=memory_mb,json=memoryMb,proto3" json:"memory_mb,omitempty"`
+	CpuPercent float64      `protobuf:"fixed64,8,opt,name=cpu_percent,json=cpuPercent,proto3" json:"cpu_percent,omitempty"`
+	MemoryMb   float64      `protobuf:"fixed64,9,opt,name=memory_mb,json=memoryMb,proto3" json:"memory_mb,omitempty"`
+	States     []*StateSpec `protobuf:"bytes,10,rep,name=states,proto3" json:"states,omitempty"`
+	// It saves something in each epoch through Prepare: a spout its position, a sink its pending output. Under epochs,
+	// a topology is exactly-once if all its spouts do.
+	Prepares      bool `protobuf:"varint,11,opt,name=prepares,proto3" json:"prepares,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -446,6 +462,20 @@ func (x *Component) GetMemoryMb() float64 {
 		return x.MemoryMb
 	}
 	return 0
+}
+
+func (x *Component) GetStates() []*StateSpec {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+func (x *Component) GetPrepares() bool {
+	if x != nil {
+		return x.Prepares
+	}
+	return false
 }
 
 type Stream struct {
@@ -713,7 +743,7 @@ var File_stormcell_v1_topology_proto protoreflect.FileDescriptor
 
 const file_stormcell_v1_topology_proto_rawDesc = "" +
 	"\n" +
-	"\x1bstormcell/v1/topology.proto\x12\fstormcell.v1\"\xcb\x02\n" +
+	"\x1bstormcell/v1/topology.proto\x12\fstormcell.v1\x1a\x1dstormcell/v1/checkpoint.proto\"\xcb\x02\n" +
 	"\x0fDescribeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12G\n" +
 	"\bdefaults\x18\x02 \x03(\v2+.stormcell.v1.DescribeRequest.DefaultsEntryR\bdefaults\x12J\n" +
@@ -732,11 +762,12 @@ const file_stormcell_v1_topology_proto_rawDesc = "" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x1a9\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"@\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"X\n" +
 	"\x05Graph\x127\n" +
 	"\n" +
 	"components\x18\x01 \x03(\v2\x17.stormcell.v1.ComponentR\n" +
-	"components\"\xfc\x02\n" +
+	"components\x12\x16\n" +
+	"\x06epochs\x18\x02 \x01(\bR\x06epochs\"\xc9\x03\n" +
 	"\tComponent\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05spout\x18\x02 \x01(\bR\x05spout\x12\x1c\n" +
@@ -747,7 +778,10 @@ const file_stormcell_v1_topology_proto_rawDesc = "" +
 	"\x06config\x18\a \x03(\v2#.stormcell.v1.Component.ConfigEntryR\x06config\x12\x1f\n" +
 	"\vcpu_percent\x18\b \x01(\x01R\n" +
 	"cpuPercent\x12\x1b\n" +
-	"\tmemory_mb\x18\t \x01(\x01R\bmemoryMb\x1a9\n" +
+	"\tmemory_mb\x18\t \x01(\x01R\bmemoryMb\x12/\n" +
+	"\x06states\x18\n" +
+	" \x03(\v2\x17.stormcell.v1.StateSpecR\x06states\x12\x1a\n" +
+	"\bprepares\x18\v \x01(\bR\bprepares\x1a9\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"H\n" +
@@ -771,7 +805,7 @@ const file_stormcell_v1_topology_proto_rawDesc = "" +
 	"\n" +
 	"first_task\x18\x02 \x01(\rR\tfirstTask\x12\x1b\n" +
 	"\tlast_task\x18\x03 \x01(\rR\blastTask\x12\x16\n" +
-	"\x06worker\x18\x04 \x01(\rR\x06worker*\xec\x01\n" +
+	"\x06worker\x18\x04 \x01(\rR\x06worker*\x83\x02\n" +
 	"\bGrouping\x12\x18\n" +
 	"\x14GROUPING_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10GROUPING_SHUFFLE\x10\x01\x12\x1d\n" +
@@ -782,7 +816,9 @@ const file_stormcell_v1_topology_proto_rawDesc = "" +
 	"\x0fGROUPING_GLOBAL\x10\x06\x12\x13\n" +
 	"\x0fGROUPING_DIRECT\x10\a\x12\x11\n" +
 	"\rGROUPING_NONE\x10\b\x12\x13\n" +
-	"\x0fGROUPING_CUSTOM\x10\t*s\n" +
+	"\x0fGROUPING_CUSTOM\x10\t\x12\x15\n" +
+	"\x11GROUPING_IDENTITY\x10\n" +
+	"*s\n" +
 	"\x06Status\x12\x16\n" +
 	"\x12STATUS_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rSTATUS_ACTIVE\x10\x01\x12\x13\n" +
@@ -819,6 +855,7 @@ var file_stormcell_v1_topology_proto_goTypes = []any{
 	nil,                      // 11: stormcell.v1.DescribeRequest.OverridesEntry
 	nil,                      // 12: stormcell.v1.DescribeResponse.ConfigEntry
 	nil,                      // 13: stormcell.v1.Component.ConfigEntry
+	(*StateSpec)(nil),        // 14: stormcell.v1.StateSpec
 }
 var file_stormcell_v1_topology_proto_depIdxs = []int32{
 	10, // 0: stormcell.v1.DescribeRequest.defaults:type_name -> stormcell.v1.DescribeRequest.DefaultsEntry
@@ -829,13 +866,14 @@ var file_stormcell_v1_topology_proto_depIdxs = []int32{
 	6,  // 5: stormcell.v1.Component.outputs:type_name -> stormcell.v1.Stream
 	7,  // 6: stormcell.v1.Component.inputs:type_name -> stormcell.v1.Input
 	13, // 7: stormcell.v1.Component.config:type_name -> stormcell.v1.Component.ConfigEntry
-	0,  // 8: stormcell.v1.Input.grouping:type_name -> stormcell.v1.Grouping
-	9,  // 9: stormcell.v1.Layout.executors:type_name -> stormcell.v1.Executor
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	14, // 8: stormcell.v1.Component.states:type_name -> stormcell.v1.StateSpec
+	0,  // 9: stormcell.v1.Input.grouping:type_name -> stormcell.v1.Grouping
+	9,  // 10: stormcell.v1.Layout.executors:type_name -> stormcell.v1.Executor
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_stormcell_v1_topology_proto_init() }
@@ -843,6 +881,7 @@ func file_stormcell_v1_topology_proto_init() {
 	if File_stormcell_v1_topology_proto != nil {
 		return
 	}
+	file_stormcell_v1_checkpoint_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -430,8 +430,10 @@ type WorkerReport struct {
 	// Indexes of the peers that it needs and has no connection to.
 	MissingPeers    []uint32 `protobuf:"varint,5,rep,packed,name=missing_peers,json=missingPeers,proto3" json:"missing_peers,omitempty"`
 	LostConnections uint64   `protobuf:"varint,6,opt,name=lost_connections,json=lostConnections,proto3" json:"lost_connections,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// From worker 0 of a topology with epochs.
+	Checkpoints   *CheckpointReport `protobuf:"bytes,7,opt,name=checkpoints,proto3" json:"checkpoints,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WorkerReport) Reset() {
@@ -506,6 +508,127 @@ func (x *WorkerReport) GetLostConnections() uint64 {
 	return 0
 }
 
+func (x *WorkerReport) GetCheckpoints() *CheckpointReport {
+	if x != nil {
+		return x.Checkpoints
+	}
+	return nil
+}
+
+// CheckpointReport is the coordinator's view. Counters run from the start of its process.
+type CheckpointReport struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The newest committed epoch, and when it was committed. An epoch that changed nothing counts.
+	Epoch     uint64                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Committed *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=committed,proto3" json:"committed,omitempty"`
+	// The size of all that it consists of, and of what was new in it.
+	TotalBytes   uint64 `protobuf:"varint,3,opt,name=total_bytes,json=totalBytes,proto3" json:"total_bytes,omitempty"`
+	WrittenBytes uint64 `protobuf:"varint,4,opt,name=written_bytes,json=writtenBytes,proto3" json:"written_bytes,omitempty"`
+	// From its cut to its commit.
+	Duration  *durationpb.Duration `protobuf:"bytes,5,opt,name=duration,proto3" json:"duration,omitempty"`
+	Commits   uint64               `protobuf:"varint,6,opt,name=commits,proto3" json:"commits,omitempty"`
+	Rollbacks uint64               `protobuf:"varint,7,opt,name=rollbacks,proto3" json:"rollbacks,omitempty"`
+	// What the next commit has been waiting for, if that is taking long.
+	Waiting string `protobuf:"bytes,8,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// Set when the topology has stopped for good, to the reason.
+	Halted        string `protobuf:"bytes,9,opt,name=halted,proto3" json:"halted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckpointReport) Reset() {
+	*x = CheckpointReport{}
+	mi := &file_stormcell_v1_worker_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckpointReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckpointReport) ProtoMessage() {}
+
+func (x *CheckpointReport) ProtoReflect() protoreflect.Message {
+	mi := &file_stormcell_v1_worker_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckpointReport.ProtoReflect.Descriptor instead.
+func (*CheckpointReport) Descriptor() ([]byte, []int) {
+	return file_stormcell_v1_worker_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *CheckpointReport) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *CheckpointReport) GetCommitted() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Committed
+	}
+	return nil
+}
+
+func (x *CheckpointReport) GetTotalBytes() uint64 {
+	if x != nil {
+		return x.TotalBytes
+	}
+	return 0
+}
+
+func (x *CheckpointReport) GetWrittenBytes() uint64 {
+	if x != nil {
+		return x.WrittenBytes
+	}
+	return 0
+}
+
+func (x *CheckpointReport) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+func (x *CheckpointReport) GetCommits() uint64 {
+	if x != nil {
+		return x.Commits
+	}
+	return 0
+}
+
+func (x *CheckpointReport) GetRollbacks() uint64 {
+	if x != nil {
+		return x.Rollbacks
+	}
+	return 0
+}
+
+func (x *CheckpointReport) GetWaiting() string {
+	if x != nil {
+		return x.Waiting
+	}
+	return ""
+}
+
+func (x *CheckpointReport) GetHalted() string {
+	if x != nil {
+		return x.Halted
+	}
+	return ""
+}
+
 type ExecutorReport struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Component string                 `protobuf:"bytes,1,opt,name=component,proto3" json:"component,omitempty"`
@@ -515,14 +638,16 @@ type ExecutorReport struct {
 	// The newest few, oldest first.
 	Errors []*TaskError `protobuf:"bytes,5,rep,name=errors,proto3" json:"errors,omitempty"`
 	// Set when it has stopped for good, to the reason.
-	Halted        string `protobuf:"bytes,6,opt,name=halted,proto3" json:"halted,omitempty"`
+	Halted string `protobuf:"bytes,6,opt,name=halted,proto3" json:"halted,omitempty"`
+	// What it or its tasks have to say about their progress, such as which input holds back a watermark.
+	Notes         []string `protobuf:"bytes,7,rep,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExecutorReport) Reset() {
 	*x = ExecutorReport{}
-	mi := &file_stormcell_v1_worker_proto_msgTypes[6]
+	mi := &file_stormcell_v1_worker_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +659,7 @@ func (x *ExecutorReport) String() string {
 func (*ExecutorReport) ProtoMessage() {}
 
 func (x *ExecutorReport) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_worker_proto_msgTypes[6]
+	mi := &file_stormcell_v1_worker_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +672,7 @@ func (x *ExecutorReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecutorReport.ProtoReflect.Descriptor instead.
 func (*ExecutorReport) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_worker_proto_rawDescGZIP(), []int{6}
+	return file_stormcell_v1_worker_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ExecutorReport) GetComponent() string {
@@ -592,6 +717,13 @@ func (x *ExecutorReport) GetHalted() string {
 	return ""
 }
 
+func (x *ExecutorReport) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
 type Counters struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Emitted uint64                 `protobuf:"varint,1,opt,name=emitted,proto3" json:"emitted,omitempty"`
@@ -619,7 +751,7 @@ type Counters struct {
 
 func (x *Counters) Reset() {
 	*x = Counters{}
-	mi := &file_stormcell_v1_worker_proto_msgTypes[7]
+	mi := &file_stormcell_v1_worker_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -631,7 +763,7 @@ func (x *Counters) String() string {
 func (*Counters) ProtoMessage() {}
 
 func (x *Counters) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_worker_proto_msgTypes[7]
+	mi := &file_stormcell_v1_worker_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -644,7 +776,7 @@ func (x *Counters) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counters.ProtoReflect.Descriptor instead.
 func (*Counters) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_worker_proto_rawDescGZIP(), []int{7}
+	return file_stormcell_v1_worker_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Counters) GetEmitted() uint64 {
@@ -756,7 +888,7 @@ type TaskError struct {
 
 func (x *TaskError) Reset() {
 	*x = TaskError{}
-	mi := &file_stormcell_v1_worker_proto_msgTypes[8]
+	mi := &file_stormcell_v1_worker_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -768,7 +900,7 @@ func (x *TaskError) String() string {
 func (*TaskError) ProtoMessage() {}
 
 func (x *TaskError) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_worker_proto_msgTypes[8]
+	mi := &file_stormcell_v1_worker_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -781,7 +913,7 @@ func (x *TaskError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskError.ProtoReflect.Descriptor instead.
 func (*TaskError) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_worker_proto_rawDescGZIP(), []int{8}
+	return file_stormcell_v1_worker_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *TaskError) GetTime() *timestamppb.Timestamp {
@@ -840,14 +972,26 @@ const file_stormcell_v1_worker_proto_rawDesc = "" +
 	"\x05peers\x18\x02 \x03(\v2\x12.stormcell.v1.PeerR\x05peers\">\n" +
 	"\x04Peer\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1c\n" +
-	"\tplacement\x18\x02 \x01(\x04R\tplacement\"\xff\x01\n" +
+	"\tplacement\x18\x02 \x01(\x04R\tplacement\"\xc1\x02\n" +
 	"\fWorkerReport\x12&\n" +
 	"\x02id\x18\x01 \x01(\v2\x16.stormcell.v1.WorkerIDR\x02id\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\rR\x03pid\x12)\n" +
 	"\x05phase\x18\x03 \x01(\x0e2\x13.stormcell.v1.PhaseR\x05phase\x12:\n" +
 	"\texecutors\x18\x04 \x03(\v2\x1c.stormcell.v1.ExecutorReportR\texecutors\x12#\n" +
 	"\rmissing_peers\x18\x05 \x03(\rR\fmissingPeers\x12)\n" +
-	"\x10lost_connections\x18\x06 \x01(\x04R\x0flostConnections\"\xe7\x01\n" +
+	"\x10lost_connections\x18\x06 \x01(\x04R\x0flostConnections\x12@\n" +
+	"\vcheckpoints\x18\a \x01(\v2\x1e.stormcell.v1.CheckpointReportR\vcheckpoints\"\xc9\x02\n" +
+	"\x10CheckpointReport\x12\x14\n" +
+	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x128\n" +
+	"\tcommitted\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\tcommitted\x12\x1f\n" +
+	"\vtotal_bytes\x18\x03 \x01(\x04R\n" +
+	"totalBytes\x12#\n" +
+	"\rwritten_bytes\x18\x04 \x01(\x04R\fwrittenBytes\x125\n" +
+	"\bduration\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x18\n" +
+	"\acommits\x18\x06 \x01(\x04R\acommits\x12\x1c\n" +
+	"\trollbacks\x18\a \x01(\x04R\trollbacks\x12\x18\n" +
+	"\awaiting\x18\b \x01(\tR\awaiting\x12\x16\n" +
+	"\x06halted\x18\t \x01(\tR\x06halted\"\xfd\x01\n" +
 	"\x0eExecutorReport\x12\x1c\n" +
 	"\tcomponent\x18\x01 \x01(\tR\tcomponent\x12\x1d\n" +
 	"\n" +
@@ -855,7 +999,8 @@ const file_stormcell_v1_worker_proto_rawDesc = "" +
 	"\tlast_task\x18\x03 \x01(\rR\blastTask\x122\n" +
 	"\bcounters\x18\x04 \x01(\v2\x16.stormcell.v1.CountersR\bcounters\x12/\n" +
 	"\x06errors\x18\x05 \x03(\v2\x17.stormcell.v1.TaskErrorR\x06errors\x12\x16\n" +
-	"\x06halted\x18\x06 \x01(\tR\x06halted\"\xea\x03\n" +
+	"\x06halted\x18\x06 \x01(\tR\x06halted\x12\x14\n" +
+	"\x05notes\x18\a \x03(\tR\x05notes\"\xea\x03\n" +
 	"\bCounters\x12\x18\n" +
 	"\aemitted\x18\x01 \x01(\x04R\aemitted\x12 \n" +
 	"\vtransferred\x18\x02 \x01(\x04R\vtransferred\x12\x1a\n" +
@@ -899,7 +1044,7 @@ func file_stormcell_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_stormcell_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stormcell_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_stormcell_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_stormcell_v1_worker_proto_goTypes = []any{
 	(Phase)(0),                    // 0: stormcell.v1.Phase
 	(*Frames)(nil),                // 1: stormcell.v1.Frames
@@ -908,39 +1053,43 @@ var file_stormcell_v1_worker_proto_goTypes = []any{
 	(*Directive)(nil),             // 4: stormcell.v1.Directive
 	(*Peer)(nil),                  // 5: stormcell.v1.Peer
 	(*WorkerReport)(nil),          // 6: stormcell.v1.WorkerReport
-	(*ExecutorReport)(nil),        // 7: stormcell.v1.ExecutorReport
-	(*Counters)(nil),              // 8: stormcell.v1.Counters
-	(*TaskError)(nil),             // 9: stormcell.v1.TaskError
-	nil,                           // 10: stormcell.v1.WorkerSpec.ConfigEntry
-	(*Layout)(nil),                // 11: stormcell.v1.Layout
-	(Status)(0),                   // 12: stormcell.v1.Status
-	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
+	(*CheckpointReport)(nil),      // 7: stormcell.v1.CheckpointReport
+	(*ExecutorReport)(nil),        // 8: stormcell.v1.ExecutorReport
+	(*Counters)(nil),              // 9: stormcell.v1.Counters
+	(*TaskError)(nil),             // 10: stormcell.v1.TaskError
+	nil,                           // 11: stormcell.v1.WorkerSpec.ConfigEntry
+	(*Layout)(nil),                // 12: stormcell.v1.Layout
+	(Status)(0),                   // 13: stormcell.v1.Status
 	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
 }
 var file_stormcell_v1_worker_proto_depIdxs = []int32{
 	3,  // 0: stormcell.v1.WorkerSpec.id:type_name -> stormcell.v1.WorkerID
-	10, // 1: stormcell.v1.WorkerSpec.config:type_name -> stormcell.v1.WorkerSpec.ConfigEntry
-	11, // 2: stormcell.v1.WorkerSpec.layout:type_name -> stormcell.v1.Layout
-	12, // 3: stormcell.v1.Directive.status:type_name -> stormcell.v1.Status
+	11, // 1: stormcell.v1.WorkerSpec.config:type_name -> stormcell.v1.WorkerSpec.ConfigEntry
+	12, // 2: stormcell.v1.WorkerSpec.layout:type_name -> stormcell.v1.Layout
+	13, // 3: stormcell.v1.Directive.status:type_name -> stormcell.v1.Status
 	5,  // 4: stormcell.v1.Directive.peers:type_name -> stormcell.v1.Peer
 	3,  // 5: stormcell.v1.WorkerReport.id:type_name -> stormcell.v1.WorkerID
 	0,  // 6: stormcell.v1.WorkerReport.phase:type_name -> stormcell.v1.Phase
-	7,  // 7: stormcell.v1.WorkerReport.executors:type_name -> stormcell.v1.ExecutorReport
-	8,  // 8: stormcell.v1.ExecutorReport.counters:type_name -> stormcell.v1.Counters
-	9,  // 9: stormcell.v1.ExecutorReport.errors:type_name -> stormcell.v1.TaskError
-	13, // 10: stormcell.v1.Counters.complete_time:type_name -> google.protobuf.Duration
-	13, // 11: stormcell.v1.Counters.blocked_time:type_name -> google.protobuf.Duration
-	13, // 12: stormcell.v1.Counters.idle_time:type_name -> google.protobuf.Duration
-	14, // 13: stormcell.v1.TaskError.time:type_name -> google.protobuf.Timestamp
-	4,  // 14: stormcell.v1.WorkerService.Control:input_type -> stormcell.v1.Directive
-	1,  // 15: stormcell.v1.WorkerService.Exchange:input_type -> stormcell.v1.Frames
-	6,  // 16: stormcell.v1.WorkerService.Control:output_type -> stormcell.v1.WorkerReport
-	1,  // 17: stormcell.v1.WorkerService.Exchange:output_type -> stormcell.v1.Frames
-	16, // [16:18] is the sub-list for method output_type
-	14, // [14:16] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	8,  // 7: stormcell.v1.WorkerReport.executors:type_name -> stormcell.v1.ExecutorReport
+	7,  // 8: stormcell.v1.WorkerReport.checkpoints:type_name -> stormcell.v1.CheckpointReport
+	14, // 9: stormcell.v1.CheckpointReport.committed:type_name -> google.protobuf.Timestamp
+	15, // 10: stormcell.v1.CheckpointReport.duration:type_name -> google.protobuf.Duration
+	9,  // 11: stormcell.v1.ExecutorReport.counters:type_name -> stormcell.v1.Counters
+	10, // 12: stormcell.v1.ExecutorReport.errors:type_name -> stormcell.v1.TaskError
+	15, // 13: stormcell.v1.Counters.complete_time:type_name -> google.protobuf.Duration
+	15, // 14: stormcell.v1.Counters.blocked_time:type_name -> google.protobuf.Duration
+	15, // 15: stormcell.v1.Counters.idle_time:type_name -> google.protobuf.Duration
+	14, // 16: stormcell.v1.TaskError.time:type_name -> google.protobuf.Timestamp
+	4,  // 17: stormcell.v1.WorkerService.Control:input_type -> stormcell.v1.Directive
+	1,  // 18: stormcell.v1.WorkerService.Exchange:input_type -> stormcell.v1.Frames
+	6,  // 19: stormcell.v1.WorkerService.Control:output_type -> stormcell.v1.WorkerReport
+	1,  // 20: stormcell.v1.WorkerService.Exchange:output_type -> stormcell.v1.Frames
+	19, // [19:21] is the sub-list for method output_type
+	17, // [17:19] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_stormcell_v1_worker_proto_init() }
@@ -955,7 +1104,7 @@ func file_stormcell_v1_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stormcell_v1_worker_proto_rawDesc), len(file_stormcell_v1_worker_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
