@@ -1,0 +1,128 @@
+package cluster
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stormcell-io/stormcell/client"
+	_ "github.com/stormcell-io/stormcell/connector/file" // The examples', so that a change there voids cached results.
+)
+
+// example returns an example's name, having read its source so that a change there voids cached results.
+func example(t *testing.T, name string) string {
+	t.Helper()
+	_, err := os.ReadFile(filepath.Join("..", "..", "examples", name, "main.go"))
+	must(t, err)
+	return name
+}
+
+// writeText replaces a file with generated lines, and returns how often each word occurs in them.
+func writeText(t *testing.T, path string, lines int) map[string]int {
+	t.Helper()
+	rng := rand.New(rand.NewPCG(1, uint64(lines)))
+	words := rand.NewZipf(rng, 1.1, 1, 3000)
+	var text []byte
+	for range lines {
+		for range rng.IntN(12) {
+			text = fmt.Appendf(text, "wört%d%c", words.Uint64(), " \t"[rng.IntN(2)])
+		}
+		text = append(text, '\n')
+	}
+	must(t, os.WriteFile(path+".new", text, 0o600))
+	must(t, os.Rename(path+".new", path))
+
+	counts := map[string]int{}
+	for word := range strings.FieldsSeq(string(text)) {
+		counts[word]++
+	}
+	return counts
+}
+
+func wantCounts(t *testing.T, folder string, want map[string]int) {
+	t.Helper()
+	files, err := filepath.Glob(filepath.Join(folder, "*.tsv"))
+	must(t, err)
+	got := map[string]int{}
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		must(t, err)
+		for line := range strings.Lines(string(text)) {
+			word, count, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
+			if _, twice := got[word]; twice {
+				t.Fatalf("%q has two rows", word)
+			}
+			got[word], err = strconv.Atoi(count)
+			must(t, err)
+		}
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("the counts of %d words differ from a plain loop's, of %d", len(got), len(want))
+	}
+}
+
+// wantSpread requires a component to run in that many processes.
+func wantSpread(t *testing.T, d *client.Topology, component string, processes int) {
+	t.Helper()
+	pids := map[int]bool{}
+	for _, w := range d.Workers {
+		if slices.Contains(w.Components, component) {
+			pids[w.PID] = true
+		}
+	}
+	if len(pids) != processes {
+		t.Errorf("%s runs in the processes %v, want %d of them", component, pids, processes)
+	}
+}
+
+func TestWordCount(t *testing.T) {
+	parallel(t)
+	input, output := filepath.Join(t.TempDir(), "input"), t.TempDir()
+	want := writeText(t, input, 20_000)
+	d := submit(t, example(t, "wordcount"), t.Name(), settings{"input": input, "output": output, "topology.workers": 3}).finished()
+	wantSpread(t, d, "count", 3)
+	wantCounts(t, output, want)
+}
+
+func TestWordCountRebalanced(t *testing.T) {
+	parallel(t)
+	const rate = 200
+	input, output := filepath.Join(t.TempDir(), "input"), t.TempDir()
+	writeText(t, input, rate*int(patience.Seconds()))
+	top := submit(t, example(t, "wordcount"), t.Name(), settings{"input": input, "output": output, "rate": rate, "topology.workers": 3})
+	before := top.until(func(d *client.Topology) bool { return d.Component("count").Executed > 0 })
+
+	// The first workers cannot finish the file that they have open. The next ones start from the top of a short one.
+	want := writeText(t, input, rate)
+	_, left, err := admin.Rebalance(top.ctx, top.name, client.RebalanceOptions{Workers: 2, Executors: map[string]int{"count": 5}})
+	if err != nil || len(left) > 0 {
+		t.Fatalf("rebalance left %+v: %v", left, err)
+	}
+	after := top.finished()
+	if len(after.Workers) != 2 || after.Component("count").Executors != 5 || after.Generation <= before.Generation {
+		t.Errorf("want 2 new workers and 5 executors of count: %s", toJSON(after))
+	}
+	wantSpread(t, after, "count", 2)
+	wantCounts(t, output, want)
+}
+
+func TestReliable(t *testing.T) {
+	parallel(t)
+	d := submit(t, example(t, "reliable"), t.Name(), settings{"count": 200, "topology.workers": 2}).finished()
+	wantSpread(t, d, "split", 2)
+	spout := d.Component("sentences")
+	if spout.Acked != 200 || spout.Failed == 0 || spout.TimedOut == 0 {
+		t.Errorf("want 200 acks, after some fails and timeouts: %s", toJSON(spout))
+	}
+	want := fmt.Sprintf("200 acks, %d fails, %d timeouts", spout.Failed, spout.TimedOut)
+	if got := regexp.MustCompile(`\d+ acks.*`).Find(workerLogs(t, d)); string(got) != want {
+		t.Errorf("the spout printed %q, but describe says %q", got, want)
+	}
+}
