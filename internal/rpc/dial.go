@@ -13,11 +13,13 @@ import (
 // MaxMessageBytes is the largest message that a client takes, unless it is dialled with another limit.
 const MaxMessageBytes = 64 << 20
 
+// scheme has a name looked up on every attempt; gRPC's own resolver would keep a stale answer for 30 s.
+const scheme = "passthrough:///"
+
 // Dial returns a connection to host:port, which is made on first use and remade when it breaks. The first retries
 // come within milliseconds, since the peer is often a process that is just starting.
 func Dial(address string, config *tls.Config, opts ...grpc.DialOption) (*grpc.ClientConn, error) {
-	// passthrough looks the name up on every attempt; gRPC's own resolver would keep a stale answer for 30 s.
-	return grpc.NewClient("passthrough:///"+address, append([]grpc.DialOption{
+	return grpc.NewClient(scheme+address, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(credentials.NewTLS(config)),
 		grpc.WithNoProxy(),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout, PermitWithoutStream: true}),

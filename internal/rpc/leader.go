@@ -86,10 +86,11 @@ func (l *Leader) Invoke(ctx context.Context, method string, req, reply any, opts
 	return l.call(ctx, method, func(conn *grpc.ClientConn) error { return conn.Invoke(ctx, method, req, reply, opts...) })
 }
 
-// NewStream opens a stream to the leader. If that stops leading the stream ends, and the next one finds the new leader.
+// NewStream opens a stream to the leader. If that stops leading, even in silence, the stream ends, and the next one
+// finds the new leader. The method must be one that only the leader serves.
 func (l *Leader) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, opts ...grpc.CallOption) (stream grpc.ClientStream, err error) {
 	err = l.call(ctx, method, func(conn *grpc.ClientConn) error {
-		stream, err = conn.NewStream(ctx, desc, method, opts...)
+		stream, err = l.openStream(ctx, conn, desc, method, opts)
 		return err
 	})
 	return stream, err

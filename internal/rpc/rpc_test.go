@@ -59,6 +59,7 @@ type nimbus struct {
 	*grpc.Server
 	address string
 	ended   chan struct{} // gets a value when a stream ends
+	frozen  atomic.Bool   // it answers no new call
 }
 
 func listen(t *testing.T) net.Listener {
@@ -72,6 +73,10 @@ func (c *cluster) serve(l net.Listener) *nimbus {
 	n.Server = NewServer(c.creds(pki.Nimbus), func(ctx context.Context, method string) error {
 		if _, err := pki.Caller(ctx); err != nil {
 			return err
+		}
+		if n.frozen.Load() {
+			<-ctx.Done()
+			return status.FromContextError(ctx.Err()).Err()
 		}
 		if leader := c.leader.Load().(string); leader != n.address && method != "anyone" {
 			return NotLeader(leader)
@@ -130,6 +135,37 @@ func TestLeaderIsFoundAndFollowed(t *testing.T) {
 	time.AfterFunc(200*time.Millisecond, func() { c.leader.Store(b.address) })
 	if got := must(call(t.Context(), c.dial(a.address, b.address))); got != b.address {
 		t.Errorf("after the election %s answered", got)
+	}
+}
+
+func TestStreamLeavesAFrozenLeaderForItsSuccessor(t *testing.T) {
+	c := newCluster(t)
+	a, b := c.serve(listen(t)), c.serve(listen(t))
+	c.leader.Store(a.address)
+	l := c.dial(a.address, b.address)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	stream := must(pb.NewNodeServiceClient(l).Attend(ctx))
+
+	a.frozen.Store(true)
+	time.Sleep(recheckPeriod + 2*headStart)
+	whoAnswers(stream) // silence alone ends nothing
+	c.leader.Store(b.address)
+	if _, err := stream.Recv(); !errors.Is(err, errSucceeded) {
+		t.Fatalf("the stream ended with %v", err)
+	}
+	if got := whoAnswers(attend(t, l)); got != b.address {
+		t.Errorf("the next stream went to %s", got)
+	}
+}
+
+func TestSearchSeesAnElectionWhileAFrozenNimbusIsAsked(t *testing.T) {
+	c := newCluster(t)
+	standby := c.serve(listen(t))
+	time.AfterFunc(3*headStart, func() { c.leader.Store(standby.address) })
+	found, err := c.dial(listen(t).Addr().String(), standby.address).search(t.Context(), pb.NodeService_Attend_FullMethodName, failures{})
+	if found.address != standby.address {
+		t.Errorf("found %q: %v", found.address, err)
 	}
 }
 

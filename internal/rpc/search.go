@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,18 +39,20 @@ func (l *Leader) search(ctx context.Context, method string, failed failures) (an
 	defer cancel()
 	answers := make(chan answer)
 	waiting := map[string]bool{}
+	send := func(address string) {
+		waiting[address] = true
+		go func() {
+			select {
+			case answers <- l.probe(probes, address, method):
+			case <-probes.Done():
+			}
+		}()
+	}
 	ask := func(addresses ...string) {
 		for _, address := range addresses {
-			if address == "" || waiting[address] || failed[address] != nil {
-				continue
+			if address != "" && !waiting[address] && failed[address] == nil {
+				send(address)
 			}
-			waiting[address] = true
-			go func() {
-				select {
-				case answers <- l.probe(probes, address, method):
-				case <-probes.Done():
-				}
-			}()
 		}
 	}
 
@@ -59,10 +62,18 @@ func (l *Leader) search(ctx context.Context, method string, failed failures) (an
 	if ask(last); len(waiting) == 0 {
 		ask(all...)
 	}
-	for widen := time.After(headStart); len(waiting) > 0; {
+	widen, began := time.NewTicker(headStart), time.Now()
+	defer widen.Stop()
+	for len(waiting) > 0 {
 		select {
-		case <-widen:
+		case <-widen.C:
 			ask(all...)
+			// A standby may be elected while the old leader's answer is still awaited.
+			for address, err := range failed {
+				if standsBy(err) && !waiting[address] && time.Since(began) < probeTimeout {
+					send(address)
+				}
+			}
 		case a := <-answers:
 			switch status.Code(a.err) {
 			case codes.OK:
@@ -71,13 +82,15 @@ func (l *Leader) search(ctx context.Context, method string, failed failures) (an
 				return answer{}, a.err
 			}
 			delete(waiting, a.address)
-			failed[a.address] = a.err
+			if ctx.Err() == nil || failed[a.address] == nil {
+				failed[a.address] = a.err
+			}
 			leader, _ := IsNotLeader(a.err)
 			ask(leader)
 			ask(all...)
 		case <-ctx.Done():
 			for address := range waiting {
-				failed[address] = errNoAnswer
+				failed[address] = cmp.Or(failed[address], errNoAnswer)
 			}
 			clear(waiting)
 		}

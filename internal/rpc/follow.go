@@ -1,0 +1,52 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// recheckPeriod is how often an open stream looks for a new leader.
+const recheckPeriod = 500 * time.Millisecond
+
+var errSucceeded = status.Error(codes.Unavailable, "this nimbus has fallen silent, and another leads")
+
+// followedStream is a stream that is given up once another nimbus leads.
+//
+// A leader that is frozen or cut off cannot say that it has been deposed, and keepalive takes longer to notice than
+// its successor waits for a supervisor before it moves the workers.
+type followedStream struct {
+	grpc.ClientStream
+	ctx context.Context
+}
+
+func (l *Leader) openStream(ctx context.Context, conn *grpc.ClientConn, desc *grpc.StreamDesc, method string, opts []grpc.CallOption) (grpc.ClientStream, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stream, err := conn.NewStream(ctx, desc, method, opts...)
+	if err != nil {
+		cancel(nil)
+		return nil, err
+	}
+	go func() {
+		for open := stream.Context(); sleep(open, recheckPeriod); {
+			if found, _ := l.search(open, method, failures{}); found.conn != nil && found.conn.Target() != conn.Target() {
+				l.prefer(found.address)
+				cancel(errSucceeded)
+			}
+		}
+		cancel(nil)
+	}()
+	return followedStream{stream, ctx}, nil
+}
+
+func (s followedStream) RecvMsg(m any) error {
+	err := s.ClientStream.RecvMsg(m)
+	if status.Code(err) == codes.Canceled && errors.Is(context.Cause(s.ctx), errSucceeded) {
+		return errSucceeded
+	}
+	return err
+}
