@@ -3,10 +3,12 @@ package rpc
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	health "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 )
 
@@ -33,14 +35,29 @@ func (l *Leader) openStream(ctx context.Context, conn *grpc.ClientConn, desc *gr
 	}
 	go func() {
 		for open := stream.Context(); sleep(open, recheckPeriod); {
-			if found, _ := l.search(open, method, failures{}); found.conn != nil && found.conn.Target() != conn.Target() {
-				l.prefer(found.address)
+			if l.succeeded(open, conn, method) {
 				cancel(errSucceeded)
 			}
 		}
 		cancel(nil)
 	}()
 	return followedStream{stream, ctx}, nil
+}
+
+// succeeded reports whether another nimbus has taken over from the one at conn.
+func (l *Leader) succeeded(ctx context.Context, conn *grpc.ClientConn, method string) bool {
+	brief, cancel := context.WithTimeout(ctx, headStart)
+	defer cancel()
+	_, err := health.NewHealthClient(conn).Check(brief, &health.HealthCheckRequest{Service: method})
+	if err == nil {
+		return false
+	}
+	// The search leaves conn out, since a failed probe would close it under the stream.
+	found, _ := l.search(ctx, method, failures{strings.TrimPrefix(conn.Target(), scheme): errNoAnswer})
+	if found.conn != nil {
+		l.prefer(found.address)
+	}
+	return found.conn != nil
 }
 
 func (s followedStream) RecvMsg(m any) error {

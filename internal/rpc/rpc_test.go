@@ -146,6 +146,7 @@ func TestStreamLeavesAFrozenLeaderForItsSuccessor(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	stream := must(pb.NewNodeServiceClient(l).Attend(ctx))
+	whoAnswers(stream)
 
 	a.frozen.Store(true)
 	time.Sleep(recheckPeriod + 2*headStart)
