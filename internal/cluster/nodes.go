@@ -65,6 +65,7 @@ func (s *State) Attend(caller string, report *pb.NodeReport, now time.Time) (Ses
 			return Session{}, errTaken(n)
 		}
 	}
+	s.reprieve(now)
 	if n == nil {
 		n = &node{NodeRecord: new(pb.NodeRecord)}
 		s.nodes[caller] = n
@@ -78,6 +79,22 @@ func (s *State) Attend(caller string, report *pb.NodeReport, now time.Time) (Ses
 	s.hear(n, report, now)
 	s.log.Info("a node is attending", "node", caller, "host", offer.GetHost(), "slots", len(offer.GetPorts()))
 	return Session{caller, n.session}, nil
+}
+
+// reprieve gives the lost nodes that still have workers a fresh grace, if no node is left at all. Then it was likely
+// nimbus that was cut off, and the first node to come back must not be given the work of all the others.
+func (s *State) reprieve(now time.Time) {
+	for _, n := range s.nodes {
+		if !n.lost() {
+			return
+		}
+	}
+	for id, n := range s.nodes {
+		if s.nodeChanged(id) {
+			n.Lost, n.heard = nil, now
+			s.saveNode(n)
+		}
+	}
 }
 
 func (n *node) live(now time.Time) bool {

@@ -47,6 +47,17 @@ func TestNodesThatFallSilentTogetherKeepTheirWorkers(t *testing.T) {
 	}
 }
 
+func TestNothingMovesWhenACutOffNimbusReturns(t *testing.T) {
+	h, n1, n2 := running(t, 2)
+	n1.silent, n2.silent = true, true
+	h.pass(time.Minute)
+	n1.attend()
+	h.pass(timeout - TickInterval)
+	h.is("wc", "ACTIVE 1 n1 n2")
+	h.pass(TickInterval) // a node that stays away is lost after all
+	h.is("wc", "ACTIVE 1 n1 n1")
+}
+
 func TestLostNodeIsForgotten(t *testing.T) {
 	h := newHarness(t, Settings{})
 	h.node("n1", 1).silent = true
