@@ -1,0 +1,169 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/stormcell-io/stormcell/client"
+)
+
+const topologyName = "chaos"
+
+// run is a workload on a cluster.
+type run struct {
+	*cluster
+	workload workload
+}
+
+// state is a cluster in good health.
+type state struct {
+	*client.Topology
+	leader *daemon
+}
+
+// play submits the workload, puts it through the faults and judges the result.
+func (r *run) play(ctx context.Context, faults []fault, rng *rand.Rand) error {
+	now, err := r.submit(ctx)
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	for i, f := range faults {
+		t := &trial{run: r, before: now, roll: rng.IntN(1 << 30)}
+		fmt.Printf("%s %3d %-27s", time.Now().Format("15:04:05.000"), i+1, f.name)
+		if now, err = t.suffer(ctx, f); err != nil {
+			fmt.Println()
+			return fmt.Errorf("fault %d, %s, with worker %d on %s and %s leading: %w", i+1, f.name, t.victim().Index, t.victim().Node, t.before.leader, err)
+		}
+	}
+	summary, err := r.finish(ctx)
+	if err == nil {
+		fmt.Printf("%d faults in %v: %s\n", len(faults), time.Since(began).Round(time.Second), summary)
+	}
+	return err
+}
+
+func (r *run) submit(ctx context.Context) (state, error) {
+	err := await(ctx, "the cluster to form", func(ctx context.Context) error {
+		_, err := r.whole(ctx)
+		return err
+	})
+	if err != nil {
+		return state{}, err
+	}
+	pkg, settings := r.workload.program()
+	settings["topology.workers"] = 3
+	if _, err := r.admin.Submit(ctx, r.path("bin", path.Base(pkg)), client.SubmitOptions{Name: topologyName, Config: settings}); err != nil {
+		return state{}, err
+	}
+	return r.settle(ctx)
+}
+
+// suffer does one fault, mends it, and returns the state once all is well again.
+func (t *trial) suffer(ctx context.Context, f fault) (state, error) {
+	var inFlight uint64
+	err := await(ctx, "records in flight", func(context.Context) error {
+		p, err := t.workload.progress()
+		if err == nil && p.emitted <= p.complete {
+			return errors.New("there are none")
+		}
+		inFlight = p.emitted - p.complete
+		return err
+	})
+	if err != nil {
+		return state{}, err
+	}
+	began := time.Now()
+	for _, step := range f.steps {
+		if err := step(ctx, t); err != nil {
+			return state{}, err
+		}
+	}
+	for _, repair := range slices.Backward(t.repairs) {
+		if err := repair(); err != nil {
+			return state{}, err
+		}
+	}
+	mended := time.Now()
+	after, err := t.settle(ctx)
+	if err != nil {
+		return state{}, err
+	}
+	if err := errors.Join(f.toll.check(t.before.Topology, after.Topology, t.victim()), t.workload.audit()); err != nil {
+		return state{}, err
+	}
+	fmt.Printf(" %4d in flight, lasted %4.1fs, well after %4.1fs\n", inFlight, mended.Sub(began).Seconds(), time.Since(mended).Seconds())
+	return after, nil
+}
+
+// settle waits until records flow, every daemon plays its part, and the workers are exactly those that nimbus wants.
+func (r *run) settle(ctx context.Context) (s state, err error) {
+	if err := r.awaitFlow(ctx); err != nil {
+		return s, err
+	}
+	err = await(ctx, "the cluster to settle", func(ctx context.Context) (err error) {
+		if s.leader, err = r.whole(ctx); err != nil {
+			return err
+		}
+		var orphans []worker
+		s.Topology, orphans, err = r.describe(ctx)
+		return errors.Join(err, noneLeft(orphans))
+	})
+	if err != nil {
+		return s, err
+	}
+	return s, r.awaitFlow(ctx)
+}
+
+// describe returns the topology if all its workers run, and any processes that should not.
+func (r *run) describe(ctx context.Context) (t *client.Topology, orphans []worker, err error) {
+	if t, err = r.admin.Describe(ctx, topologyName); err != nil {
+		return nil, nil, err
+	}
+	alive, err := r.workers()
+	if err != nil {
+		return nil, nil, err
+	}
+	orphans, err = running(t, alive)
+	return t, orphans, err
+}
+
+// awaitFlow waits until all that has been emitted so far is complete, and something newer too.
+func (r *run) awaitFlow(ctx context.Context) error {
+	start, err := r.workload.progress()
+	if err != nil {
+		return err
+	}
+	return await(ctx, "records to flow", func(context.Context) error {
+		now, err := r.workload.progress()
+		if err == nil && now.complete <= start.emitted {
+			return fmt.Errorf("%d are emitted and %d complete", now.emitted, now.complete)
+		}
+		return err
+	})
+}
+
+// finish ends the input, judges the output and kills the topology.
+func (r *run) finish(ctx context.Context) (summary string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := r.workload.end(); err != nil {
+		return "", err
+	}
+	if _, err := r.admin.Wait(ctx, topologyName); err != nil {
+		return "", fmt.Errorf("waiting for the topology to finish: %w", err)
+	}
+	if summary, err = r.workload.verdict(); err != nil {
+		return "", err
+	}
+	if _, err := r.admin.Kill(ctx, topologyName, client.KillOptions{}); err != nil {
+		return "", fmt.Errorf("killing the topology: %w", err)
+	}
+	workers, err := r.workers()
+	return summary, errors.Join(err, noneLeft(workers))
+}
