@@ -24,7 +24,7 @@ func example(t *testing.T, name string) string {
 	return name
 }
 
-// writeText replaces a file with generated lines, and returns how often each word occurs in them.
+// writeText fills a file with generated lines, and returns how often each word occurs in them.
 func writeText(t *testing.T, path string, lines int) map[string]int {
 	t.Helper()
 	rng := rand.New(rand.NewPCG(1, uint64(lines)))
@@ -36,8 +36,7 @@ func writeText(t *testing.T, path string, lines int) map[string]int {
 		}
 		text = append(text, '\n')
 	}
-	must(t, os.WriteFile(path+".new", text, 0o600))
-	must(t, os.Rename(path+".new", path))
+	must(t, os.WriteFile(path, text, 0o600))
 
 	counts := map[string]int{}
 	for word := range strings.FieldsSeq(string(text)) {
@@ -95,12 +94,12 @@ func TestWordCountRebalanced(t *testing.T) {
 	parallel(t)
 	const rate = 200
 	input, output := filepath.Join(t.TempDir(), "input"), t.TempDir()
-	writeText(t, input, rate*int(patience.Seconds()))
+	want := writeText(t, input, 6*rate)
 	top := submit(t, example(t, "wordcount"), t.Name(), settings{"input": input, "output": output, "rate": rate, "topology.workers": 3})
 	before := top.until(func(d *client.Topology) bool { return d.Component("count").Executed > 0 })
-
-	// The first workers cannot finish the file that they have open. The next ones start from the top of a short one.
-	want := writeText(t, input, rate)
+	if before.Status != client.Active {
+		t.Fatalf("it is %s before the rebalance", before.Status)
+	}
 	_, left, err := admin.Rebalance(top.ctx, top.name, client.RebalanceOptions{Workers: 2, Executors: map[string]int{"count": 5}})
 	if err != nil || len(left) > 0 {
 		t.Fatalf("rebalance left %+v: %v", left, err)
