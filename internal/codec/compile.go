@@ -92,19 +92,30 @@ func (c *compiler) fill(s *shape, at path) error {
 	case reflect.Interface:
 		s.node = dynamics{}
 	default:
-		*s = scalars[t.Kind()]
-		s.typ, s.flat = t, true
+		*s = *scalar(t)
 	}
 	return nil
+}
+
+// scalar returns the shape of a boolean, number or string.
+func scalar(t reflect.Type) *shape {
+	s := scalars[t.Kind()]
+	s.typ, s.flat = t, true
+	return &s
 }
 
 // element returns the shape of values that a decoder allocates.
 func (c *compiler) element(t reflect.Type, at path) (*shape, error) {
 	s, err := c.shape(t, at)
-	if err == nil && s.least == 0 {
-		s = &shape{node: padded{s.node}, typ: t, least: 1}
+	return pad(s), err
+}
+
+// pad returns s, padded if its values would encode to nothing.
+func pad(s *shape) *shape {
+	if s.least > 0 {
+		return s
 	}
-	return s, err
+	return &shape{node: padded{s.node}, typ: s.typ, least: 1}
 }
 
 func (c *compiler) fillStruct(s *shape, at path) error {

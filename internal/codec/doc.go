@@ -26,7 +26,11 @@
 //
 // A batch is encoded by columns: every tuple's first field, then every tuple's
 // second. The bytes describe neither the type nor the count; both ends must
-// know them. The encoding is for the wire and carries no version of its own.
+// know them. The encoding carries no version of its own.
+//
+// Package state stores this encoding beside a [Layout], from which a [Decoder]
+// reads it into a type that has since changed. So a change to the encoding needs
+// a new version of that package's format, and a decoder for the old one.
 //
 // # Key hash
 //

@@ -97,16 +97,19 @@ func (p *Plan[T]) Append(dst []byte, items []T) []byte {
 // Decode fills items, which must be zero values, from the encoding of exactly
 // that many. It keeps no reference to src.
 func (p *Plan[T]) Decode(items []T, src []byte) error {
+	if err := decodeAll(p.root, items, src); err != nil {
+		return fmt.Errorf("corrupt batch of %s: %w", p.spelling, err)
+	}
+	return nil
+}
+
+func decodeAll[T any](s *shape, items []T, src []byte) (err error) {
 	r := &reader{src: src, unclaimed: len(src)}
-	var err error
 	if len(items) > 0 {
-		err = p.root.decode(r, columnOf(items))
+		err = s.decode(r, columnOf(items))
 	}
 	if err == nil && len(r.src) > 0 {
 		err = fmt.Errorf("%d bytes are left over", len(r.src))
 	}
-	if err != nil {
-		return fmt.Errorf("corrupt batch of %s: %w", p.spelling, err)
-	}
-	return nil
+	return err
 }
