@@ -41,7 +41,7 @@ func TestAuditFindsAnIDThatWasAckedTooSoon(t *testing.T) {
 
 	write(t, dir, journal.Acked, 2)
 	wantError(t, frozen.Append(1), "") // an old copy of the source does not take the mark back
-	wantError(t, n.audit(), "1 ids are lost")
+	wantError(t, n.audit(), "1 ids were acked")
 }
 
 func TestVerdict(t *testing.T) {

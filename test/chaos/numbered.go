@@ -78,7 +78,7 @@ func (n *numbered) account(limit uint64) error {
 		}
 	}
 	if len(lost) > 0 {
-		return fmt.Errorf("%d ids are lost: they were acked, but not all of their parts reached the sink; the first are %v", len(lost), lost[:min(len(lost), 5)])
+		return fmt.Errorf("%d ids were acked, but the sink lacks parts of them; the first are %v", len(lost), lost[:min(len(lost), 5)])
 	}
 	return nil
 }
