@@ -25,7 +25,7 @@ var (
 	libraries  = group{"storm/window", "storm/batch", "storm/trident", "storm/drpc", "storm/multilang"}
 	pure       = group{
 		"internal/acker", "internal/codec", "internal/config", "internal/epoch", "internal/frame", "internal/graph",
-		"internal/record", "internal/scheduler", "internal/state",
+		"internal/record", "internal/scheduler", "internal/state", "storm/store",
 	}
 
 	// A package may import its own layer and those after it.
@@ -33,7 +33,7 @@ var (
 		{"cmd"},
 		append(group{"test"}, programs...),
 		{
-			"client", "internal/cli", "internal/cluster", "internal/dev", "internal/nimbus", "internal/store", "internal/stormyaml",
+			"client", "internal/chunkdir", "internal/cli", "internal/cluster", "internal/dev", "internal/nimbus", "internal/store", "internal/stormyaml",
 			"internal/supervisor", "internal/ui",
 		},
 		{"internal/flux"},
@@ -41,7 +41,7 @@ var (
 		append(group{"storm/stormtest", "storm/store/storetest"}, libraries...),
 		{"storm"}, // with storm/operator
 		{"internal/checkpoint", "internal/clusterstore", "internal/local", "internal/runtime", "internal/transport", "internal/worker"},
-		{"internal/atomicfile", "internal/blob", "internal/chunkdir", "internal/pki", "internal/rpc", "storm/store"},
+		{"internal/atomicfile", "internal/blob", "internal/pki", "internal/rpc"},
 		pure,
 		{"proto"},
 	}
