@@ -32,7 +32,7 @@ var ignoredKeys = []struct {
 		topology.ras.* topology.scheduler.strategy topology.priority topology.component.resources.map
 		topology.eventlogger.executors topology.metrics.* topology.builtin.metrics.* topology.serialized.message.size.metrics
 		topology.error.throttle.interval.secs topology.max.error.report.per.interval topology.blobstore.map
-		topology.users topology.groups topology.version topology.state.* topology.bolts.* topology.trident.*
+		topology.users topology.groups topology.version topology.state.synchronization.* topology.bolts.* topology.trident.*
 		topology.transactional.id topology.spout.max.batch.size topology.shellbolt.max.pending
 		topology.subprocess.timeout.secs resource.aware.scheduler.* blacklist.scheduler.* scheduler.display.resource
 		executor.metrics.frequency.secs task.heartbeat.frequency.secs task.*.poll.secs client.blobstore.class logs.users`)},

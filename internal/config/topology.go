@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -29,6 +30,12 @@ type Topology struct {
 	MinReplication     int               `key:"topology.min.replication.count" default:"1" range:"0.." doc:"Fewest nimbuses that must hold the program before submit returns."`
 	ReplicationWait    time.Duration     `key:"topology.max.replication.wait.time.sec" default:"60" range:"0.." doc:"How long submit waits for those copies."`
 
+	CheckpointInterval time.Duration `key:"topology.state.checkpoint.interval.ms" default:"1000" range:"10.." doc:"Time between checkpoints."`
+	StateDir           string        `key:"topology.state.dir" doc:"Folder in which a run in one process keeps its state. Unset: in memory, fresh each time."`
+	StateProvider      string        `key:"topology.state.provider" doc:"Store for checkpoints, such as redis. Unset, or Storm's InMemoryKeyValueStateProvider: the default store."`
+	// StateProviderConfig is a JSON object, or empty.
+	StateProviderConfig json.RawMessage `key:"topology.state.provider.config" doc:"That store's settings: a JSON object, or a string that holds one."`
+
 	// Tracking says whether tuple trees are tracked.
 	Tracking bool
 }
@@ -40,6 +47,8 @@ type topologyKeys struct {
 	OffHeapMB float64 `key:"topology.component.resources.offheap.memory.mb" range:"0.." doc:"Added to the memory that each executor asks for."`
 }
 
+const stormDefaultProvider = "org.apache.storm.state.InMemoryKeyValueStateProvider"
+
 var topologySchema = NewSchema[topologyKeys]()
 
 // TopologySettings describes the keys that [ParseTopology] reads.
@@ -49,14 +58,33 @@ func TopologySettings() []Setting { return slices.Clone(topologySchema.Settings)
 // key belongs to the user.
 func ParseTopology(values Values) (Topology, error) {
 	keys, err := topologySchema.Parse(values)
-	if err := errors.Join(CheckSpelling(values, topologySchema.Keys()), err, checkEnvironment(keys.Environment)); err != nil {
+	providerConfig, configErr := providerObject(keys.StateProviderConfig)
+	if err := errors.Join(CheckSpelling(values, topologySchema.Keys()), err, checkEnvironment(keys.Environment), configErr); err != nil {
 		return Topology{}, err
 	}
 	t := keys.Topology
 	t.Tracking = keys.Ackers != 0
 	t.MemoryMB += keys.OffHeapMB
 	t.MaxRetryBackoff = max(t.MaxRetryBackoff, t.RetryBackoff)
+	t.StateProviderConfig = providerConfig
+	if t.StateProvider = strings.TrimSpace(t.StateProvider); t.StateProvider == stormDefaultProvider {
+		t.StateProvider = ""
+	}
 	return t, nil
+}
+
+// providerObject unwraps an object that is held in a string. Its error does not show the value, because a password
+// cannot be found, and hidden, in broken JSON.
+func providerObject(value json.RawMessage) (json.RawMessage, error) {
+	text := string(value)
+	_ = json.Unmarshal(value, &text) // Anything but a string leaves text as it is.
+	if text = strings.TrimSpace(text); text == "" {
+		return nil, nil
+	}
+	if text[0] != '{' || !json.Valid([]byte(text)) {
+		return nil, Errorf("topology.state.provider.config", `is not a JSON object: write it as {"key": "value"}, in single quotes for a shell`)
+	}
+	return json.RawMessage(text), nil
 }
 
 func checkEnvironment(environment map[string]string) error {
