@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -56,6 +57,23 @@ func (l *Log) read(ctx context.Context, ref *pb.ChunkRef) ([]byte, error) {
 		return nil, damagedChunk(ref.GetId(), "corrupt")
 	}
 	return data, nil
+}
+
+func (l *Log) checkPresent(ctx context.Context, chunks []*pb.ChunkRef) error {
+	if len(chunks) == 0 {
+		return nil
+	}
+	ids, err := l.store.ListChunks(ctx)
+	if err != nil {
+		return err
+	}
+	slices.Sort(ids)
+	for _, chunk := range chunks {
+		if _, found := slices.BinarySearch(ids, chunk.GetId()); !found {
+			return damagedChunk(chunk.GetId(), "missing")
+		}
+	}
+	return nil
 }
 
 func damagedChunk(id, how string) error {

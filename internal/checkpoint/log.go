@@ -92,7 +92,7 @@ func (l *Log) Commit(ctx context.Context, m *pb.Manifest) error {
 			next.Time = m.GetCommitted().AsTime()
 		}
 		if !unchanged {
-			if err := r.admit(m, previous); err != nil {
+			if err := l.admit(ctx, r, m, previous); err != nil {
 				return err
 			}
 			ref, err := l.Put(ctx, m.GetIncarnation(), m.GetEpoch(), data)
@@ -107,8 +107,9 @@ func (l *Log) Commit(ctx context.Context, m *pb.Manifest) error {
 	})
 }
 
-// admit refuses a manifest with a chunk that a collector may have deleted.
-func (r *root) admit(m *pb.Manifest, previous []byte) error {
+// admit refuses a manifest with a chunk that a collector may delete, or that the store has lost since it was put:
+// a commit that cannot be read must not replace one that can.
+func (l *Log) admit(ctx context.Context, r *root, m *pb.Manifest, previous []byte) error {
 	before, err := decodeParts(previous)
 	if err != nil {
 		return err
@@ -117,12 +118,17 @@ func (r *root) admit(m *pb.Manifest, previous []byte) error {
 	for chunk := range chunksOf(before) {
 		kept[chunk.GetId()] = true
 	}
+	var added []*pb.ChunkRef
 	for chunk := range chunksOf(m) {
-		if !kept[chunk.GetId()] && !r.pending(chunk.GetId()) {
+		if kept[chunk.GetId()] {
+			continue
+		}
+		if !r.pending(chunk.GetId()) {
 			return fmt.Errorf("epoch %d is %w: chunk %s is neither new nor in the last commit", m.GetEpoch(), ErrRefused, chunk.GetId())
 		}
+		added = append(added, chunk)
 	}
-	return nil
+	return l.checkPresent(ctx, added)
 }
 
 // Current returns the last commit. It has no parts if there is none, or the state has been discarded.

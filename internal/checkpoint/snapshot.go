@@ -70,7 +70,11 @@ func (l *Log) Restore(ctx context.Context, name string) error {
 		if !exists {
 			return r.noSnapshot(name)
 		}
-		if err := l.checkPresent(ctx, r, saved); err != nil {
+		m, err := l.manifest(ctx, r, saved)
+		if err == nil {
+			err = l.checkPresent(ctx, slices.Collect(chunksOf(m)))
+		}
+		if err != nil {
 			return fmt.Errorf("snapshot %q: %w", name, err)
 		}
 		r.fence()
@@ -78,24 +82,6 @@ func (l *Log) Restore(ctx context.Context, name string) error {
 		r.Current = saved
 		return nil
 	})
-}
-
-func (l *Log) checkPresent(ctx context.Context, r *root, c commit) error {
-	m, err := l.manifest(ctx, r, c)
-	if err != nil {
-		return err
-	}
-	ids, err := l.store.ListChunks(ctx)
-	if err != nil {
-		return err
-	}
-	slices.Sort(ids)
-	for chunk := range chunksOf(m) {
-		if _, found := slices.BinarySearch(ids, chunk.GetId()); !found {
-			return damagedChunk(chunk.GetId(), "missing")
-		}
-	}
-	return nil
 }
 
 // Forget drops a snapshot. The next [Log.Collect] frees its chunks.
