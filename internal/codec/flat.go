@@ -31,7 +31,8 @@ func (p *Plan[T]) Touch(v *T) (sum byte) {
 func (p *Plan[T]) Same(a, b T) bool { return same(reflect.ValueOf(a), reflect.ValueOf(b)) }
 
 func same(a, b reflect.Value) bool {
-	part, parts := reflect.Value.Index, 0
+	var parts int
+	part := reflect.Value.Index
 	switch {
 	case a.CanFloat():
 		return cmp.Compare(a.Float(), b.Float()) == 0

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -71,4 +72,11 @@ func wantError(t *testing.T, err error, phrases ...string) {
 			t.Errorf("got error %v, want one with %q", err, phrase)
 		}
 	}
+}
+
+func liveHeap() int {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
 }

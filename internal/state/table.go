@@ -50,11 +50,10 @@ type Table[K comparable, V any] struct {
 	deadlines deadlineHeap
 	changes   changes[K]
 	chain     chain
+	warmed    warmed[K, V]
 
 	loops int      // All loops under way; entries stay in place while there are any
 	gaps  []uint32 // the ids of the entries that they deleted
-
-	warmth byte // what Warm read, kept so that the compiler keeps the reads
 }
 
 // NewTable returns an empty table, or the error of [Schema].
@@ -74,7 +73,7 @@ func (t *Table[K, V]) Len() int { return int(t.entries.len) - len(t.gaps) }
 
 // hasNaN reports whether k is the kind of key that == never finds.
 func hasNaN[K comparable](k K) bool {
-	return k != k //nolint:gocritic,staticcheck // true of a NaN
+	return k != k //nolint:gocritic // true of a NaN
 }
 
 func (t *Table[K, V]) hash(k K) uint64 {
@@ -86,9 +85,24 @@ func (t *Table[K, V]) hash(k K) uint64 {
 
 // Find returns the entry of k, or nil.
 func (t *Table[K, V]) Find(k K) *Entry[K, V] {
-	s, tag := t.index.locate(t.hash(k))
-	for i := s.seek(tag, tag); s.slots[i].tag != 0; i = s.seek(tag, i+1) {
-		if e := t.entries.at(s.slots[i].id); e.Key == k || hasNaN(k) && t.keys.Same(e.Key, k) {
+	if w := &t.warmed; w.next < len(w.entries) && w.entries[w.next].Key == k {
+		w.next++
+		return w.entries[w.next-1]
+	}
+	for id := range t.index.candidates(maphash.Comparable(t.seed, k)) {
+		if e := t.entries.at(id); e.Key == k {
+			return e
+		}
+	}
+	if hasNaN(k) {
+		return t.findNaN(k)
+	}
+	return nil
+}
+
+func (t *Table[K, V]) findNaN(k K) *Entry[K, V] {
+	for id := range t.index.candidates(t.hash(k)) {
+		if e := t.entries.at(id); t.keys.Same(e.Key, k) {
 			return e
 		}
 	}
@@ -137,6 +151,7 @@ func (t *Table[K, V]) Delete(e *Entry[K, V]) {
 
 func (t *Table[K, V]) remove(e *Entry[K, V]) {
 	id := e.id
+	t.warmed.forget()
 	t.index.remove(t.hash(e.Key), id)
 	if e.deadline != 0 {
 		t.deadlines.remove(id)
@@ -194,6 +209,7 @@ func (t *Table[K, V]) endLoop() {
 		return
 	}
 	for _, id := range t.gaps {
+		t.warmed.forget()
 		t.closeGap(id)
 	}
 	t.gaps = nil

@@ -1,19 +1,37 @@
 package state
 
-import "slices"
+import (
+	"hash/maphash"
+	"slices"
+)
 
 const (
 	// warmGroup is how many keys are fetched together: enough to keep the
 	// memory system busy, and few enough to stay in the nearest cache.
 	warmGroup = 64
 	// coldLen is the size of table from which warming saves more than it costs.
-	coldLen = 1 << 16
+	coldLen = 1 << 13
 )
 
+// warmed is what the last Warm found. Find tries those entries in turn, and so
+// need not hash the same keys again.
+type warmed[K comparable, V any] struct {
+	entries []*Entry[K, V]
+	next    int
+	sum     byte // of what was read, kept so that the compiler keeps the reads
+}
+
+// forget must be called before any entry moves or goes.
+func (w *warmed[K, V]) forget() {
+	clear(w.entries)
+	w.entries, w.next = w.entries[:0], 0
+}
+
 // Warm pulls what [Table.Find] will read for these keys into the processor's
-// cache. It changes nothing, and does nothing in a table that fits there anyway.
-// It works best on the next few dozen to few hundred keys.
+// cache, unless the table fits there anyway. It is only a hint, and works best
+// on the next few dozen to few hundred keys, in the order of their lookups.
 func (t *Table[K, V]) Warm(keys []K) {
+	t.warmed.forget()
 	if t.entries.len < coldLen {
 		return
 	}
@@ -23,32 +41,33 @@ func (t *Table[K, V]) Warm(keys []K) {
 }
 
 // warm takes one step of the lookup for all keys before the next. Each loop that
-// misses is short and does not branch on what it reads, so the misses overlap.
+// misses is short and does not wait for what it reads, so the misses overlap.
 func (t *Table[K, V]) warm(keys []K) {
 	var (
-		hashBuf  [warmGroup]uint64
-		entryBuf [warmGroup]*Entry[K, V]
-		sum      byte
+		hashes [warmGroup]uint64
+		homes  [warmGroup]*bucket
+		sum    byte
 	)
-	hashes, entries := hashBuf[:len(keys)], entryBuf[:0]
 	for i, k := range keys {
-		hashes[i] = t.hash(k)
+		hash := maphash.Comparable(t.seed, k)
+		hashes[i], homes[i] = hash, t.index.shard(hash).bucket(uint32(hash), 0)
 	}
-	for _, h := range hashes {
-		s, tag := t.index.locate(h)
-		sum += byte(s.slots[tag&s.mask()].id)
+	for _, b := range homes[:len(keys)] {
+		sum += byte(b.marks)
 	}
-	for _, h := range hashes {
-		s, tag := t.index.locate(h)
-		if found := s.slots[s.seek(tag, tag)]; found.tag != 0 {
-			entries = append(entries, t.entries.at(found.id))
+	found := t.warmed.entries
+	start := len(found)
+	for _, hash := range hashes[:len(keys)] {
+		for id := range t.index.candidates(hash) {
+			found = append(found, t.entries.at(id))
+			break
 		}
 	}
-	for _, e := range entries {
+	for _, e := range found[start:] {
 		sum += byte(e.status)
 	}
-	for _, e := range entries {
+	for _, e := range found[start:] {
 		sum += t.keys.Touch(&e.Key)
 	}
-	t.warmth = sum
+	t.warmed.entries, t.warmed.sum = found, sum
 }
