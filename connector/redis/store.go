@@ -1,0 +1,129 @@
+package redis
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/stormcell-io/stormcell/storm/store"
+)
+
+// Store provides the state store that topology.state.provider chooses with "redis", or with Storm's class name.
+var Store = store.Provider{
+	Names: []string{"redis", "org.apache.storm.redis.state.RedisKeyValueStateProvider"},
+	Open:  openStore,
+}
+
+// deleteBatch bounds how long one deletion keeps the server from its other clients.
+const deleteBatch = 256
+
+// A full server lets a script go on once it has written, hence the PERSIST: removing state to make room takes a swap.
+var swap = goredis.NewScript(`
+if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then
+	return 0
+end
+redis.call('PERSIST', KEYS[1])
+redis.call('SET', KEYS[1], ARGV[2])
+return 1`)
+
+type stateStore struct {
+	*client
+	rootKey, indexKey, chunkPrefix string
+}
+
+func openStore(topology string, config []byte) (store.Store, error) {
+	settings, prefix, err := parseStoreConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	c, err := settings.connect()
+	if err != nil {
+		return nil, err
+	}
+	// The braces put all the keys in one hash slot, and escaping keeps the name from closing them.
+	base := fmt.Sprintf("%s:{%s}:", prefix, url.QueryEscape(topology))
+	return &stateStore{client: c, rootKey: base + "root", indexKey: base + "chunks", chunkPrefix: base + "chunk:"}, nil
+}
+
+func (s *stateStore) PutChunk(ctx context.Context, id string, data []byte) error {
+	value := string(data)
+	_, err := call(ctx, s.client, len(value), func(ctx context.Context) ([]goredis.Cmder, error) {
+		tx := s.redis.TxPipeline()
+		set := tx.Set(ctx, s.chunkPrefix+id, value, 0)
+		tx.SAdd(ctx, s.indexKey, id)
+		commands, err := tx.Exec(ctx)
+		// The transaction's own error says only that a command was refused, and not why.
+		return commands, cmp.Or(set.Err(), err)
+	})
+	return err
+}
+
+func (s *stateStore) GetChunk(ctx context.Context, id string) ([]byte, error) {
+	size, err := call(ctx, s.client, 0, func(ctx context.Context) (int64, error) {
+		return s.redis.StrLen(ctx, s.chunkPrefix+id).Result()
+	})
+	if err != nil {
+		return nil, err
+	}
+	data, err := s.get(ctx, s.chunkPrefix+id, int(size))
+	if errors.Is(err, goredis.Nil) {
+		return nil, store.ErrNoChunk
+	}
+	return data, err
+}
+
+func (s *stateStore) get(ctx context.Context, key string, bytes int) ([]byte, error) {
+	return call(ctx, s.client, bytes, func(ctx context.Context) ([]byte, error) { return s.redis.Get(ctx, key).Bytes() })
+}
+
+func (s *stateStore) ListChunks(ctx context.Context) ([]string, error) {
+	return call(ctx, s.client, 0, func(ctx context.Context) ([]string, error) {
+		return s.redis.SMembers(ctx, s.indexKey).Result()
+	})
+}
+
+// DeleteChunks uses no transaction, which a full server would refuse. The index goes last, so that nothing leaks.
+func (s *stateStore) DeleteChunks(ctx context.Context, ids []string) error {
+	for batch := range slices.Chunk(slices.Clone(ids), deleteBatch) {
+		keys := make([]string, len(batch))
+		for i, id := range batch {
+			keys[i] = s.chunkPrefix + id
+		}
+		_, err := call(ctx, s.client, 0, func(ctx context.Context) (int64, error) {
+			if err := s.redis.Unlink(ctx, keys...).Err(); err != nil {
+				return 0, err
+			}
+			return s.redis.SRem(ctx, s.indexKey, batch).Result()
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stateStore) Root(ctx context.Context) ([]byte, error) {
+	root, err := s.get(ctx, s.rootKey, 0)
+	if errors.Is(err, goredis.Nil) {
+		return nil, nil
+	}
+	return root, err
+}
+
+func (s *stateStore) SwapRoot(ctx context.Context, old, replacement []byte) error {
+	from, to := string(old), string(replacement)
+	swapped, err := call(ctx, s.client, len(from)+len(to), func(ctx context.Context) (bool, error) {
+		return swap.Run(ctx, s.redis, []string{s.rootKey}, from, to).Bool()
+	})
+	if err == nil && !swapped {
+		return store.ErrConflict
+	}
+	return err
+}
+
+func (s *stateStore) Close() error { return s.redis.Close() }
