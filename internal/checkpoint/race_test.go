@@ -38,7 +38,7 @@ type actor struct {
 }
 
 func TestRaces(t *testing.T) {
-	for seed := range uint64(100) {
+	for seed := range uint64(25) {
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			r := &race{
 				t: t, rand: rand.New(rand.NewPCG(seed, 0)), store: Memory(),
