@@ -42,6 +42,14 @@ func (s *State) Wanted(id *pb.WorkerID) (node string, _ *pb.Directive) {
 	return t.slots()[id.GetIndex()].Node, s.directive(t)
 }
 
+// NameOf returns the name of the live topology with that id, or "".
+func (s *State) NameOf(id string) string {
+	if t := s.withID(id); t != nil {
+		return t.GetName()
+	}
+	return ""
+}
+
 func (s *State) directive(t *topology) *pb.Directive {
 	if t.directive == nil {
 		t.directive = &pb.Directive{Status: t.state.GetStatus()}

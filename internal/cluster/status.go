@@ -106,10 +106,21 @@ func (s *State) Rebalance(req *pb.RebalanceRequest, now time.Time) (*pb.Topology
 		return nil, status.Errorf(codes.ResourceExhausted, "cannot rebalance topology %q to %d workers: there is room for %d: add a node or ask for fewer", t.GetName(), req.GetWorkers(), got)
 	}
 
+	s.beginRebalance(t, next, wait, now)
+	return s.summary(t), nil
+}
+
+func (s *State) beginRebalance(t *topology, next *pb.Parallelism, wait time.Duration, now time.Time) {
 	t.state.NextStatus, t.state.NextParallelism, t.state.RebalanceFailure = t.state.GetStatus(), next, ""
 	t.state.Wait, t.deadline = durationpb.New(wait), now.Add(wait)
 	s.setStatus(t, pb.Status_STATUS_REBALANCING, now)
-	return s.summary(t), nil
+}
+
+// Restart replaces a topology's workers without letting them drain, unless they are on their way out already.
+func (s *State) Restart(name string, now time.Time) {
+	if t := s.named(name); t != nil && !t.waiting() {
+		s.beginRebalance(t, t.state.GetParallelism(), 0, now)
+	}
 }
 
 func (t *topology) wait(asked *durationpb.Duration) (time.Duration, error) {

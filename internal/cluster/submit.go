@@ -210,10 +210,7 @@ func (s *State) checkParallelism(t *topology, want scheduler.Topology) error {
 	case executors > 0 && len(want.Executors) > executors:
 		return fmt.Errorf("it has %d executors and nimbus.executors.perTopology is %d: lower the parallelism", len(want.Executors), executors)
 	}
-	tasks := map[string]int{}
-	for _, e := range want.Executors {
-		tasks[e.GetComponent()] += int(e.GetLastTask() - e.GetFirstTask() + 1)
-	}
+	tasks := graph.Tasks(want.Executors)
 	for _, c := range t.GetGraph().GetComponents() {
 		own, err := parseConfig(c.GetConfig())
 		if err != nil {

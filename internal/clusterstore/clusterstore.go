@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -41,7 +42,7 @@ func (r *remote) call(ctx context.Context, method string, exchange func(context.
 	case err == nil:
 		return nil
 	case s.Code() == codes.NotFound:
-		return fmt.Errorf("%w: %s", store.ErrNoChunk, s.Message())
+		return fmt.Errorf("%w%s", store.ErrNoChunk, strings.TrimPrefix(s.Message(), store.ErrNoChunk.Error()))
 	case s.Code() == codes.Aborted:
 		return store.ErrConflict
 	case ctx.Err() != nil:

@@ -12,7 +12,8 @@ import (
 // Executors numbers the tasks of a valid graph from 1 and cuts each component's into runs that differ in length by
 // at most one, the longer first. All are left on worker 0.
 //
-// counts replaces the number of executors of some components. One with more executors than tasks gains tasks.
+// counts replaces the number of executors of some components. One with more executors than tasks gains tasks, unless it
+// has state that belongs to its tasks.
 func Executors(g *pb.Graph, counts map[string]uint32) ([]*pb.Executor, error) {
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		if Find(g, name) == nil {
@@ -30,6 +31,10 @@ func Executors(g *pb.Graph, counts map[string]uint32) ([]*pb.Executor, error) {
 			n = c.GetExecutors()
 		}
 		tasks := max(c.GetTasks(), n)
+		if i := slices.IndexFunc(c.GetStates(), func(s *pb.StateSpec) bool { return !s.GetKeyed() }); i >= 0 && tasks > c.GetTasks() {
+			return nil, fmt.Errorf("%s cannot have %d executors: its state %q is not keyed, so it belongs to its %d tasks and cannot be split: ask for at most %[4]d, or group its input by a key",
+				Title(c), n, c.GetStates()[i].GetName(), c.GetTasks())
+		}
 		if c.GetSpout() {
 			ledgers += tasks * uint32(len(c.GetOutputs()))
 		}
@@ -46,4 +51,13 @@ func Executors(g *pb.Graph, counts map[string]uint32) ([]*pb.Executor, error) {
 		}
 	}
 	return executors, nil
+}
+
+// Tasks counts the tasks of each component.
+func Tasks(executors []*pb.Executor) map[string]int {
+	tasks := map[string]int{}
+	for _, e := range executors {
+		tasks[e.GetComponent()] += int(e.GetLastTask() - e.GetFirstTask() + 1)
+	}
+	return tasks
 }

@@ -51,11 +51,14 @@ func Upstream(g *pb.Graph, names ...string) map[string]bool {
 	return seen
 }
 
-// Fingerprint digests the components, their streams and their wiring. Parallelism and settings do not count.
+// Fingerprint digests the components, their streams, wiring and states. Parallelism and settings do not count.
 func Fingerprint(g *pb.Graph) string {
-	var text []byte
+	text := fmt.Appendf(nil, "epochs %t\n", g.GetEpochs())
 	for _, c := range g.GetComponents() {
-		text = fmt.Appendf(text, "component %q %t\n", c.GetName(), c.GetSpout())
+		text = fmt.Appendf(text, "component %q %t %t\n", c.GetName(), c.GetSpout(), c.GetPrepares())
+		for _, s := range c.GetStates() {
+			text = fmt.Appendf(text, "state %q %q %t\n", s.GetName(), s.GetSchema(), s.GetKeyed())
+		}
 		for _, s := range c.GetOutputs() {
 			text = fmt.Appendf(text, "output %q %q %q\n", s.GetName(), s.GetType(), s.GetFields())
 		}

@@ -73,6 +73,42 @@ func TestValidate(t *testing.T) {
 	}
 }
 
+func stateful(keyed bool) *pb.Graph {
+	g := sample()
+	g.Epochs, g.Components[0].States = true, []*pb.StateSpec{{Name: "counts", Schema: "s", Keyed: keyed}}
+	return g
+}
+
+func TestOnlyKeyedStateGainsTasks(t *testing.T) {
+	if executors, err := Executors(stateful(true), map[string]uint32{"count": 6}); err != nil || Tasks(executors)["count"] != 6 {
+		t.Errorf("got %v, %v", executors, err)
+	}
+	if _, err := Executors(stateful(false), map[string]uint32{"count": 5}); err != nil {
+		t.Error(err)
+	}
+	if _, err := Executors(stateful(false), map[string]uint32{"count": 6}); err == nil || !strings.Contains(err.Error(), `"counts" is not keyed`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestStatesAreValidatedAndFingerprinted(t *testing.T) {
+	if err := Validate(stateful(true)); err != nil || Fingerprint(stateful(true)) == Fingerprint(stateful(false)) {
+		t.Errorf("keying makes no difference, or: %v", err)
+	}
+	for want, spoil := range map[string]func(g *pb.Graph, count *pb.Component){
+		"no epochs":         func(g *pb.Graph, _ *pb.Component) { g.Epochs = false },
+		"has no name":       func(_ *pb.Graph, c *pb.Component) { c.States[0].Name = "" },
+		"has no schema":     func(_ *pb.Graph, c *pb.Component) { c.States[0].Schema = "" },
+		"two of its states": func(_ *pb.Graph, c *pb.Component) { c.States = append(c.States, c.GetStates()[0]) },
+	} {
+		g := stateful(true)
+		spoil(g, g.GetComponents()[0])
+		if err := Validate(g); err == nil || !strings.Contains(err.Error(), want) || Fingerprint(g) == Fingerprint(stateful(true)) {
+			t.Errorf("got %v, want %q and another fingerprint", err, want)
+		}
+	}
+}
+
 func TestFingerprintFollowsWiringAlone(t *testing.T) {
 	g := sample()
 	before := Fingerprint(g)

@@ -16,12 +16,13 @@ import (
 const (
 	MaxComponents = 2000
 	MaxStreams    = 256 // inputs, and outputs, of one component
+	MaxStates     = 256 // of one component
 	MaxTasks      = 65535
 	MaxNameBytes  = 128
 )
 
 // CheckName refuses a name that could not be shown in a table or told apart from the system's own.
-// what is "topology", "component" or "stream".
+// what is such as "topology", "component" or "stream".
 func CheckName(what, name string) error {
 	switch {
 	case name == "":
@@ -100,6 +101,27 @@ func validateComponent(g *pb.Graph, c *pb.Component) error {
 	for _, in := range c.GetInputs() {
 		if err := validateInput(g, in); err != nil {
 			return err
+		}
+	}
+	return validateStates(g, c.GetStates())
+}
+
+func validateStates(g *pb.Graph, states []*pb.StateSpec) error {
+	switch {
+	case len(states) > MaxStates:
+		return fmt.Errorf("it has more than %d states: split it up", MaxStates)
+	case len(states) > 0 && !g.GetEpochs():
+		return errors.New("it has state, but the topology has no epochs to save it in")
+	}
+	for i, s := range states {
+		if err := CheckName("state", s.GetName()); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(states[:i], func(other *pb.StateSpec) bool { return other.GetName() == s.GetName() }) {
+			return fmt.Errorf("two of its states are named %q: rename one", s.GetName())
+		}
+		if s.GetSchema() == "" {
+			return fmt.Errorf("its state %q has no schema", s.GetName())
 		}
 	}
 	return nil

@@ -22,6 +22,8 @@ type rule struct {
 
 func allow(roles ...pki.Role) rule { return rule{roles: roles} }
 
+var betweenNimbuses = rule{roles: []pki.Role{pki.Nimbus}, standby: true}
+
 // rules lists every method that may be called. Handlers narrow a supervisor or a worker down to its own affairs.
 var rules = map[string]rule{
 	pb.NimbusService_GetCluster_FullMethodName:     allow(pki.Operator),
@@ -47,8 +49,20 @@ var rules = map[string]rule{
 	pb.NodeService_SignWorker_FullMethodName:  allow(pki.Supervisor),
 	pb.NodeService_CheckWorker_FullMethodName: allow(pki.Worker),
 
+	pb.StateService_PutChunk_FullMethodName:     allow(pki.Worker),
+	pb.StateService_GetChunk_FullMethodName:     allow(pki.Worker),
+	pb.StateService_ListChunks_FullMethodName:   allow(pki.Worker),
+	pb.StateService_DeleteChunks_FullMethodName: allow(pki.Worker),
+	pb.StateService_GetRoot_FullMethodName:      allow(pki.Worker),
+	pb.StateService_SwapRoot_FullMethodName:     allow(pki.Worker),
+
+	pb.ChunkReplicaService_ReadCopy_FullMethodName:   betweenNimbuses,
+	pb.ChunkReplicaService_TakeCopy_FullMethodName:   betweenNimbuses,
+	pb.ChunkReplicaService_CatchUp_FullMethodName:    betweenNimbuses,
+	pb.ChunkReplicaService_DropCopies_FullMethodName: betweenNimbuses,
+
 	pb.BlobService_Download_FullMethodName:     {roles: []pki.Role{pki.Supervisor, pki.Nimbus}, standby: true},
-	pb.ReplicaService_Replicate_FullMethodName: {roles: []pki.Role{pki.Nimbus}, standby: true},
+	pb.ReplicaService_Replicate_FullMethodName: betweenNimbuses,
 }
 
 func (n *Nimbus) authorize(ctx context.Context, method string) error {

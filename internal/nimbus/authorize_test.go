@@ -27,6 +27,7 @@ import (
 func methods() (names []string) {
 	for _, service := range []grpc.ServiceDesc{
 		pb.NimbusService_ServiceDesc, pb.AccessService_ServiceDesc, pb.NodeService_ServiceDesc, pb.BlobService_ServiceDesc, pb.ReplicaService_ServiceDesc,
+		pb.StateService_ServiceDesc, pb.ChunkReplicaService_ServiceDesc,
 	} {
 		for _, m := range service.Methods {
 			names = append(names, "/"+service.ServiceName+"/"+m.MethodName)
@@ -86,9 +87,9 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 		wantStatus(t, call(ctx, anonymous, method), codes.Unauthenticated, "")
 	}
 	for role, allowed := range map[pki.Role]string{
-		pki.Worker:     "CheckWorker",
+		pki.Worker:     "CheckWorker PutChunk GetChunk ListChunks DeleteChunks GetRoot SwapRoot",
 		pki.Supervisor: "Attend SignWorker Download Renew",
-		pki.Nimbus:     "Download Replicate",
+		pki.Nimbus:     "Download Replicate ReadCopy TakeCopy CatchUp DropCopies",
 		pki.Operator: "GetCluster MissingBlobs Upload Submit ListTopologies GetTopology WatchTopology Activate Deactivate Rebalance Kill " +
 			"DrainNode Renew CreateToken ListTokens RevokeToken",
 	} {

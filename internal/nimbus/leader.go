@@ -88,16 +88,31 @@ func (l *leader) update(e event) error {
 	var revision int64
 	if writes := l.state.Step(now); len(writes) > 0 {
 		var err error
-		if revision, err = l.term.Commit(l.ctx, writes...); errors.Is(err, store.ErrDeposed) {
-			return rpc.NotLeader("")
-		} else if err != nil {
-			return status.Errorf(codes.Unavailable, "nimbus cannot tell whether the change was stored (%v): look before you try again", err)
+		if revision, err = l.term.Commit(l.ctx, writes...); err != nil {
+			return storeFailure(err)
 		}
 	}
 	nodes, topologies := l.state.Stored(revision)
 	l.nodes.wake(nodes)
 	l.topologies.wake(topologies)
 	return nil
+}
+
+// commit stores records that are no part of the state, and so needs no lock.
+func (l *leader) commit(groups ...[]record.Write) error {
+	_, err := l.term.Commit(l.ctx, groups...)
+	return storeFailure(err)
+}
+
+// storeFailure is what a caller is told of a write to etcd. Nil stays nil.
+func storeFailure(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, store.ErrDeposed):
+		return rpc.NotLeader("")
+	}
+	return status.Errorf(codes.Unavailable, "nimbus cannot tell whether the change was stored (%v): look before you try again", err)
 }
 
 // confirm asks etcd whether the term still holds.

@@ -1,7 +1,7 @@
 // Package nimbus is the cluster's master: it takes topologies from operators and assignments to supervisors.
 //
-// It only acts. What to do is decided in package cluster, and who leads in package store. Every nimbus serves blobs;
-// everything else is served by the leader.
+// It only acts. What to do is decided in package cluster, and who leads in package store. Every nimbus keeps copies of
+// the blobs and of the chunks of state; everything else is served by the leader.
 package nimbus
 
 import (
@@ -21,6 +21,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/stormcell-io/stormcell/internal/blob"
+	"github.com/stormcell-io/stormcell/internal/chunkdir"
 	"github.com/stormcell-io/stormcell/internal/pki"
 	"github.com/stormcell-io/stormcell/internal/record"
 	"github.com/stormcell-io/stormcell/internal/rpc"
@@ -44,6 +45,7 @@ type Nimbus struct {
 	leading     watched[*leader] // nil while standing by
 	peers       *peers
 	blobs       *keeper
+	chunks      *chunks
 	revocations revocations
 	// refusedJoins thins out the log of them, so that a stranger cannot fill the disk.
 	refusedJoins rate.Sometimes
@@ -90,8 +92,17 @@ func (n *Nimbus) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	copies, err := chunkdir.Open(n.path("chunks"))
+	if err != nil {
+		return err
+	}
 	if err := n.establishAuthority(ctx); err != nil {
 		return err
+	}
+	if self := (&pb.CandidateRecord{Address: n.addr}); !n.store.Alone() {
+		if err := n.store.Create(ctx, []record.Write{record.Put(record.Replicas+n.addr, self)}, self); err != nil {
+			return err
+		}
 	}
 	signOwn := n.authority.Signer(pki.Identity{Role: pki.Nimbus, Name: n.addr}, n.cfg.CertLifetime)
 	signAdmin := n.authority.Signer(pki.Identity{Role: pki.Operator, Name: "admin"}, n.cfg.CertLifetime)
@@ -110,6 +121,7 @@ func (n *Nimbus) start(ctx context.Context) (err error) {
 	n.revocations.learn(tokens)
 	n.peers = &peers{self: n.addr, tls: own.ClientTLS(pki.IsNimbus)}
 	n.blobs = &keeper{Store: blobs, peers: n.peers, log: n.log}
+	n.chunks = &chunks{Dir: copies, etcd: n.store, peers: n.peers, log: n.log}
 
 	server := rpc.NewServer(own, n.authorize, n.log, grpc.MaxRecvMsgSize(maxRequestBytes), grpc.ChainStreamInterceptor(n.revocations.guard))
 	pb.RegisterNimbusServiceServer(server, operatorService{Nimbus: n})
@@ -117,6 +129,8 @@ func (n *Nimbus) start(ctx context.Context) (err error) {
 	pb.RegisterAccessServiceServer(server, accessService{Nimbus: n})
 	pb.RegisterBlobServiceServer(server, blobService{keeper: n.blobs})
 	pb.RegisterReplicaServiceServer(server, blobService{keeper: n.blobs})
+	pb.RegisterStateServiceServer(server, stateService{Nimbus: n})
+	pb.RegisterChunkReplicaServiceServer(server, chunkService{chunks: n.chunks})
 
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var background, serving sync.WaitGroup
@@ -126,12 +140,14 @@ func (n *Nimbus) start(ctx context.Context) (err error) {
 	background.Go(func() { admin.KeepFresh(life, signAdmin, n.log) })
 	background.Go(func() { n.store.Follow(life, record.Tokens, n.revocations.learn) })
 	background.Go(func() { n.store.Follow(life, record.Programs, func(r []record.Write) { n.blobs.tend(life, r) }) })
+	background.Go(func() { n.chunks.tend(life) })
 	background.Go(func() { n.campaign(life) })
 	n.close = sync.OnceValue(func() error {
 		stop()
 		background.Wait()
 		rpc.Stop(server)
 		serving.Wait()
+		n.peers.close()
 		n.store.Close()
 		if errors.Is(served, grpc.ErrServerStopped) {
 			return nil

@@ -18,6 +18,11 @@ const (
 	Authority  = "authority"   // AuthorityRecord
 	Candidates = "candidates/" // CandidateRecord, by lease
 
+	// The cluster's own state store.
+	Roots    = "roots/"    // RootRecord, by topology name
+	Chunks   = "chunks/"   // ChunkRecord, by topology name, a slash and id
+	Replicas = "replicas/" // CandidateRecord, by address, of every nimbus that may ever have kept a chunk
+
 	// State is the prefix of all that the leader loads when it is elected.
 	State       = "state/"
 	Counter     = State + "counter"      // CounterRecord of submissions

@@ -20,7 +20,10 @@ func (l *Leader) Do(ctx context.Context, method string, exchange func(context.Co
 		watched, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
 		defer time.AfterFunc(pulseInterval, func() {
-			for answers(watched, conn, method) && sleep(watched, pulseInterval) {
+			for answers(watched, conn, method) {
+				if !sleep(watched, pulseInterval) {
+					return
+				}
 			}
 			cancel(status.Errorf(codes.Unavailable, "nimbus %s has stopped answering", conn.Target()[len(scheme):]))
 		}).Stop()

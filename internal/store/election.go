@@ -152,28 +152,43 @@ func (t *Term) Commit(ctx context.Context, groups ...[]record.Write) (revision i
 	for first := true; first || len(groups) > 0; first = false {
 		var writes []record.Write
 		writes, groups = nextTransaction(groups)
-		if revision, err = t.transact(ctx, writes); err != nil {
-			t.end(err)
+		resp, err := t.transact(ctx, t.store.operations(writes)...)
+		if err != nil {
 			if !first {
 				err = fmt.Errorf("only a part was stored: %s", err.Error())
 			}
 			return 0, err
 		}
+		revision = resp.Header.GetRevision()
 	}
 	return revision, nil
 }
 
-func (t *Term) transact(ctx context.Context, writes []record.Write) (int64, error) {
+// Swap replaces a record's value if it is still old, and reports whether it was. Nil stands for no record. As with
+// Commit, a failure ends the term.
+func (t *Term) Swap(ctx context.Context, key string, old, replacement []byte) (bool, error) {
+	unchanged := clientv3.Compare(clientv3.Value(t.store.Key(key)), "=", string(old))
+	if old == nil {
+		unchanged = clientv3.Compare(clientv3.CreateRevision(t.store.Key(key)), "=", 0)
+	}
+	resp, err := t.transact(ctx, clientv3.OpTxn([]clientv3.Cmp{unchanged}, t.store.operations([]record.Write{{Key: key, Value: replacement}}), nil))
+	return err == nil && resp.Responses[0].GetResponseTxn().GetSucceeded(), err
+}
+
+func (t *Term) transact(ctx context.Context, ops ...clientv3.Op) (*clientv3.TxnResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	resp, err := t.store.client.Txn(ctx).If(t.fence).Then(t.store.operations(writes)...).Commit()
+	resp, err := t.store.client.Txn(ctx).If(t.fence).Then(ops...).Commit()
 	switch {
 	case err != nil:
-		return 0, fmt.Errorf("writing to %s: %w", t.store.name, err)
+		err = fmt.Errorf("writing to %s: %w", t.store.name, err)
 	case !resp.Succeeded:
-		return 0, ErrDeposed
+		err = ErrDeposed
+	default:
+		return resp, nil
 	}
-	return resp.Header.GetRevision(), nil
+	t.end(err)
+	return nil, err
 }
 
 // nextTransaction takes as many groups as fit etcd's limits, which include writing no key twice.

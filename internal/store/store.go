@@ -68,6 +68,9 @@ func (s *Store) Close() {
 	s.stop()
 }
 
+// Alone reports whether etcd is embedded, so that there can be no other nimbus.
+func (s *Store) Alone() bool { return s.alone }
+
 // Key is a record's full key in etcd.
 func (s *Store) Key(key string) string { return s.root + key }
 
@@ -91,17 +94,47 @@ func (s *Store) Create(ctx context.Context, records []record.Write, first proto.
 
 // List reads the records under a prefix, oldest first, and the revision at which they were so.
 func (s *Store) List(ctx context.Context, prefix string) ([]record.Write, int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	resp, err := s.client.Get(ctx, s.Key(prefix), clientv3.WithPrefix(), clientv3.WithSort(clientv3.SortByCreateRevision, clientv3.SortAscend))
+	resp, err := s.read(ctx, prefix, clientv3.WithPrefix(), clientv3.WithSort(clientv3.SortByCreateRevision, clientv3.SortAscend))
 	if err != nil {
-		return nil, 0, fmt.Errorf("reading from %s: %w", s.name, err)
+		return nil, 0, err
 	}
 	records := make([]record.Write, len(resp.Kvs))
 	for i, kv := range resp.Kvs {
 		records[i] = record.Write{Key: strings.TrimPrefix(string(kv.GetKey()), s.root), Value: kv.GetValue()}
 	}
 	return records, resp.Header.GetRevision(), nil
+}
+
+// Get reads one record's value, which is nil if there is none.
+func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
+	resp, err := s.read(ctx, key)
+	if err != nil || len(resp.Kvs) == 0 {
+		return nil, err
+	}
+	return resp.Kvs[0].GetValue(), nil
+}
+
+// Names lists what follows a prefix in the keys under it, sorted.
+func (s *Store) Names(ctx context.Context, prefix string) ([]string, error) {
+	resp, err := s.read(ctx, prefix, clientv3.WithPrefix(), clientv3.WithKeysOnly())
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(resp.Kvs))
+	for i, kv := range resp.Kvs {
+		names[i] = string(kv.GetKey()[len(s.Key(prefix)):])
+	}
+	return names, nil
+}
+
+func (s *Store) read(ctx context.Context, key string, opts ...clientv3.OpOption) (*clientv3.GetResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	resp, err := s.client.Get(ctx, s.Key(key), opts...)
+	if err != nil {
+		return nil, fmt.Errorf("reading from %s: %w", s.name, err)
+	}
+	return resp, nil
 }
 
 // Await is List, but waits for etcd as Create does.
