@@ -13,12 +13,15 @@ import (
 //	Tick(*Out[O]) error    // called regularly: see TickEvery
 //	Flush(*Out[O]) error   // called after a run of tuples, which are acked only if it succeeds
 //	Finish(*Out[O]) error  // called when bounded input has ended; an error halts the bolt
+//	Alarm(*Out[O]) error   // called when one of its Timers is due
 //	Close() error          // called when the worker stops in good order
 //
 // Flush lets a bolt gather tuples and write them together. It comes as soon as no more input is waiting, so batches
 // grow with the load. If it fails, the bolt should drop what it has gathered, since those tuples will come again.
 //
 // What Tick, Flush and Finish emit is anchored to nothing, unless they use [Out.EmitAnchored].
+//
+// A bolt keeps what must outlive a failure in fields of type [State].
 type Bolt[I, O any] interface {
 	Process(I, *Out[O]) error
 }
@@ -30,15 +33,19 @@ type Sink[I any] interface {
 
 // AddBolt adds a bolt with one input and one output. open is called once for each task.
 func AddBolt[I, O any, B Bolt[I, O]](in Input[I], name string, open func(*Task) (B, error), opts ...BoltOption) Stream[O] {
-	return addStep(in, name, open, func(b B) func(I, *Out[O]) error { return b.Process }, opts)
+	return addStep(in, name, open, func(b B, out *Out[O]) runtime.Handler[I] {
+		return runtime.Handler[I]{Handle: func(v I) error { return b.Process(v, out) }}
+	}, opts)
 }
 
 // AddFunc adds a bolt that is one function. All its tasks share the function, so it must keep no state.
 func AddFunc[I, O any](in Input[I], name string, process func(I, *Out[O]) error, opts ...BoltOption) Stream[O] {
-	return addStep(in, name, stateless, func(struct{}) func(I, *Out[O]) error { return process }, opts)
+	return addStep(in, name, stateless, func(_ struct{}, out *Out[O]) runtime.Handler[I] {
+		return runtime.Handler[I]{Handle: func(v I) error { return process(v, out) }}
+	}, opts)
 }
 
-func addStep[I, O, B any](in Input[I], name string, open func(*Task) (B, error), process func(B) func(I, *Out[O]) error, opts []BoltOption) Stream[O] {
+func addStep[I, O, B any](in Input[I], name string, open func(*Task) (B, error), handler func(B, *Out[O]) runtime.Handler[I], opts []BoltOption) Stream[O] {
 	g := in.grouped()
 	c := addBolt[B, O](g.from.source.topology, name, opts)
 	g.subscribe(c)
@@ -48,9 +55,9 @@ func addStep[I, O, B any](in Input[I], name string, open func(*Task) (B, error),
 		if err != nil {
 			return runtime.Hooks{}, err
 		}
-		out, handle := &Out[O]{runtime.NewWriter(t.inner, &stream.shared)}, process(b)
-		runtime.Handle(t.inner, &g.from.shared, func(v I) error { return handle(v, out) })
-		return boltHooks(reflect.ValueOf(b), out)
+		out := &Out[O]{runtime.NewWriter(t.inner, &stream.shared)}
+		g.connect(t, handler(b, out))
+		return boltHooks(c, t, reflect.ValueOf(b), out)
 	}
 	return stream
 }
@@ -84,11 +91,13 @@ type wiring[B any] struct {
 // AddNode adds a bolt in its general form. open is called once for each task.
 func AddNode[B any](t *Topology, name string, open func(*Task) (B, error), opts ...BoltOption) *Node[B] {
 	w := &wiring[B]{component: addBolt[B, noOutput](t, name, opts)}
-	w.openWith(open, func(b B) (runtime.Hooks, error) { return boltHooks[noOutput](reflect.ValueOf(b), nil) })
+	w.openWith(open, func(t *Task, b B) (runtime.Hooks, error) {
+		return boltHooks[noOutput](w.component, t, reflect.ValueOf(b), nil)
+	})
 	return &Node[B]{w}
 }
 
-func (w *wiring[B]) openWith(open func(*Task) (B, error), hooks func(B) (runtime.Hooks, error)) {
+func (w *wiring[B]) openWith(open func(*Task) (B, error), hooks func(*Task, B) (runtime.Hooks, error)) {
 	w.component.open = func(t *Task) (runtime.Hooks, error) {
 		b, err := open(t)
 		for _, connect := range w.connect {
@@ -99,7 +108,7 @@ func (w *wiring[B]) openWith(open func(*Task) (B, error), hooks func(B) (runtime
 		if err != nil {
 			return runtime.Hooks{}, err
 		}
-		return hooks(b)
+		return hooks(t, b)
 	}
 }
 
@@ -113,7 +122,7 @@ func On[B, I any](n *Node[B], in Input[I], handle func(B, I) error) {
 func on[B, I any](n *Node[B], g grouping[I], handler func(B) func(I) error) {
 	g.subscribe(n.component)
 	n.connect = append(n.connect, func(t *Task, b B) error {
-		runtime.Handle(t.inner, &g.from.shared, handler(b))
+		g.connect(t, runtime.Handler[I]{Handle: handler(b)})
 		return nil
 	})
 }
@@ -145,10 +154,6 @@ func addBolt[B, O any](t *Topology, name string, opts []BoltOption) *component {
 	for _, opt := range opts {
 		opt.applyToBolt(&c.options)
 	}
-	bolt := reflect.TypeFor[B]()
-	c.refuse(checkHooks(bolt, boltSignatures[O]()))
-	if _, ticks := bolt.MethodByName("Tick"); c.options.config.Has(tickKey) && !ticks && bolt.Kind() != reflect.Interface {
-		c.refuse(errors.New("it asks for ticks but has no Tick method: add one"))
-	}
+	c.inspect(reflect.TypeFor[B](), boltSignatures[O]())
 	return c
 }

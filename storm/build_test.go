@@ -49,7 +49,9 @@ func TestMistakesAreNamedBeforeAnythingRuns(t *testing.T) {
 		{[]string{`bolt "pass"`, "cannot differ"}, func(t *storm.Topology) {
 			storm.AddFunc(numbers(t).Global(), "pass", pass, storm.Set("topology.workers", 2))
 		}},
-		{[]string{"only a spout's streams"}, func(t *storm.Topology) { storm.DeadLetters(storm.AddFunc(numbers(t).Global(), "pass", pass)) }},
+		{[]string{"only a spout's streams"}, func(t *storm.Topology) {
+			stormtest.Collect(storm.DeadLetters(storm.AddFunc(numbers(t).Global(), "pass", pass)).Global(), "dead")
+		}},
 		{[]string{"direct grouping and by another"}, func(t *storm.Topology) {
 			s := numbers(t)
 			stormtest.Collect(s.Direct(), "a")

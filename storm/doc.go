@@ -27,6 +27,8 @@
 // derived from it have been acked. If one of those fails, is lost or takes too long, the record is sent again, so it
 // is processed at least once. See [Task.Hold] for acking later, and [DeadLetters] for records that never succeed.
 //
+// A topology in which a bolt has [State] recovers by epochs instead, and what it keeps there is exact: see [Epoch].
+//
 // # Tasks
 //
 // Each component runs as one or more tasks, each with its own value from the component's open function. All calls to

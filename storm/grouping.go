@@ -2,7 +2,6 @@ package storm
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/stormcell-io/stormcell/internal/codec"
 	"github.com/stormcell-io/stormcell/internal/runtime"
@@ -18,7 +17,7 @@ type grouping[T any] struct {
 	kind   pb.Grouping
 	fields []string
 	// complete adds what the kind needs to route tuples.
-	complete func(*runtime.Subscriber[T]) error
+	complete func(*runtime.Subscriber[T], *codec.Plan[T]) error
 }
 
 func (g grouping[T]) grouped() grouping[T] { return g }
@@ -43,6 +42,10 @@ func (s Stream[T]) All() Input[T] { return s.group(pb.Grouping_GROUPING_ALL) }
 // Global sends every tuple to the first task.
 func (s Stream[T]) Global() Input[T] { return s.group(pb.Grouping_GROUPING_GLOBAL) }
 
+// Identity sends all the tuples of the sender with index i to the task with index i, or i modulo the number of tasks.
+// It keeps each sender's tuples together and in order.
+func (s Stream[T]) Identity() Input[T] { return s.group(pb.Grouping_GROUPING_IDENTITY) }
+
 // Direct leaves the choice to the sender: see [Out.To].
 func (s Stream[T]) Direct() Input[T] { return s.group(pb.Grouping_GROUPING_DIRECT) }
 
@@ -60,8 +63,8 @@ func (s Stream[T]) PartialKey(names ...string) Input[T] {
 func (s Stream[T]) groupByKey(kind pb.Grouping, names []string) Input[T] {
 	g := s.group(kind)
 	g.fields = names
-	g.complete = func(sub *runtime.Subscriber[T]) (err error) {
-		sub.Key, err = s.shared.Plan.Key(names...)
+	g.complete = func(sub *runtime.Subscriber[T], plan *codec.Plan[T]) (err error) {
+		sub.Key, err = plan.Key(names...)
 		return err
 	}
 	return g
@@ -71,7 +74,7 @@ func (s Stream[T]) groupByKey(kind pb.Grouping, names []string) Input[T] {
 // tasks in order. The function that it returns may choose any number of those for a tuple.
 func (s Stream[T]) Custom(prepare func(sender int, targets []int) func(T) []int) Input[T] {
 	g := s.group(pb.Grouping_GROUPING_CUSTOM)
-	g.complete = func(sub *runtime.Subscriber[T]) error {
+	g.complete = func(sub *runtime.Subscriber[T], _ *codec.Plan[T]) error {
 		sub.Prepare = prepare
 		return nil
 	}
@@ -79,27 +82,23 @@ func (s Stream[T]) Custom(prepare func(sender int, targets []int) func(T) []int)
 }
 
 // Keyed is an [Input] that is grouped by a key of type K.
-type Keyed[K comparable, T any] struct{ grouping[T] }
+type Keyed[K comparable, T any] struct {
+	grouping[T]
+	key func(T) K
+}
 
 // By sends tuples with equal keys to the same task, the one that [Stream.Fields] would choose for that value.
 func By[K comparable, T any](s Stream[T], key func(T) K) Keyed[K, T] {
 	g := s.group(pb.Grouping_GROUPING_FIELDS)
-	g.complete = func(sub *runtime.Subscriber[T]) error {
-		plan, err := codec.For[K]()
-		if err != nil {
-			return fmt.Errorf("its key cannot be hashed: %w", err)
-		}
-		if !plan.Flat() {
-			return fmt.Errorf("its key is a %s: use a string, a number, or a struct or array of those", plan.Type())
-		}
-		whole, err := plan.Key()
+	g.complete = func(sub *runtime.Subscriber[T], _ *codec.Plan[T]) error {
+		whole, err := wholeKey[K]()
 		sub.Hash = func(v T) uint64 {
 			k := key(v)
 			return whole.Hash(&k)
 		}
 		return err
 	}
-	return Keyed[K, T]{g}
+	return Keyed[K, T]{g, key}
 }
 
 // subscribe makes the grouping the next input of a bolt.
@@ -108,14 +107,33 @@ func (g grouping[T]) subscribe(bolt *component) {
 		bolt.refuse(errors.New("its input belongs to another topology"))
 		return
 	}
-	sub := runtime.Subscriber[T]{Component: bolt.spec.GetName(), Input: len(bolt.spec.GetInputs()), Grouping: g.kind}
-	bolt.spec.Inputs = append(bolt.spec.Inputs, &pb.Input{
-		Component: g.from.source.spec.GetName(), Stream: g.from.shared.Name, Grouping: g.kind, Fields: g.fields,
-	})
-	g.from.subscribers = append(g.from.subscribers, func() (_ runtime.Subscriber[T], err error) {
-		if g.complete != nil {
-			err = g.complete(&sub)
-		}
-		return sub, err
-	})
+	bolt.inputs = append(bolt.inputs, g)
+	g.from.takers = append(g.from.takers, bolt)
+}
+
+// attach puts the input into the graph, once all components are known.
+func (g grouping[T]) attach(bolt *component) {
+	for _, from := range g.from.members() {
+		sub := runtime.Subscriber[T]{Component: bolt.spec.GetName(), Input: len(bolt.spec.GetInputs()), Grouping: g.kind}
+		bolt.spec.Inputs = append(bolt.spec.Inputs, &pb.Input{
+			Component: from.source.spec.GetName(), Stream: from.shared.Name, Grouping: g.kind, Fields: g.fields,
+		})
+		from.subscribers = append(from.subscribers, func() (_ runtime.Subscriber[T], err error) {
+			if g.complete != nil {
+				err = g.complete(&sub, from.shared.Plan)
+			}
+			return sub, err
+		})
+	}
+}
+
+// connect gives a task its handler for the input.
+func (g grouping[T]) connect(t *Task, h runtime.Handler[T]) {
+	if g.from.grave != nil && g.from.source.topology.epochs {
+		bury := g.from.grave(t)
+		h.Bury = func(v T, attempts int, cause *Failure) { bury(v, attempts, cause, runtime.Message{}) }
+	}
+	for _, from := range g.from.members() {
+		runtime.Handle(t.inner, &from.shared, h)
+	}
 }

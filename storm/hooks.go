@@ -14,12 +14,18 @@ import (
 // signatures gives the types that each optional method may have.
 type signatures map[string][]reflect.Type
 
-var plainHook = []reflect.Type{reflect.TypeFor[func() error]()}
+var (
+	plainHook   = []reflect.Type{reflect.TypeFor[func() error]()}
+	restoreHook = []reflect.Type{reflect.TypeFor[func(Restored) error]()}
+	prepareHook = []reflect.Type{reflect.TypeFor[func(Epoch) ([]byte, error)]()}
+	commitHook  = []reflect.Type{reflect.TypeFor[func(Epoch) error]()}
+)
 
 var spoutSignatures = signatures{
 	"Ack":      {reflect.TypeFor[func(uint64)]()},
 	"Fail":     {reflect.TypeFor[func(uint64, error)]()},
 	"Activate": plainHook, "Deactivate": plainHook, "Close": plainHook,
+	"Restore": restoreHook, "Prepare": prepareHook, "Commit": commitHook,
 }
 
 // noOutput stands for the output type of a bolt that has no single one.
@@ -30,7 +36,38 @@ func boltSignatures[O any]() signatures {
 	if reflect.TypeFor[O]() != reflect.TypeFor[noOutput]() {
 		emitting = []reflect.Type{reflect.TypeFor[func(*Out[O]) error](), plainHook[0]}
 	}
-	return signatures{"Tick": emitting, "Flush": emitting, "Finish": emitting, "Close": plainHook}
+	return signatures{
+		"Tick": emitting, "Flush": emitting, "Finish": emitting, "Alarm": emitting, "Watermark": emitting, "Close": plainHook,
+		"Restore": restoreHook, "Prepare": prepareHook, "Commit": commitHook,
+	}
+}
+
+// inspect learns from the type of a component's tasks what they need.
+func (c *component) inspect(task reflect.Type, allowed signatures) {
+	c.refuse(checkHooks(task, allowed))
+	has := func(method string) bool {
+		_, ok := task.MethodByName(method)
+		return ok
+	}
+	c.spec.Prepares = has("Prepare")
+	if has("Prepare") && !has("Restore") {
+		c.refuse(errors.New("it has a Prepare method but no Restore, so what it saves would never be read: add one"))
+	}
+	if c.options.config.Has(tickKey) && !has("Tick") && task.Kind() != reflect.Interface {
+		c.refuse(errors.New("it asks for ticks but has no Tick method: add one"))
+	}
+
+	var err error
+	c.states, err = findStates(task)
+	c.refuse(err)
+	for _, field := range c.states {
+		c.topology.epochs = true
+		if c.spec.GetSpout() {
+			c.refuse(fmt.Errorf("a spout cannot have the state %q: save its position with Prepare and Restore", field.name))
+		} else if field.rings && !has("Alarm") {
+			c.refuse(fmt.Errorf("it has the timers %q but no Alarm method: add one", field.name))
+		}
+	}
 }
 
 // checkHooks refuses a method that is named as a hook and would never be called. An interface type says little, so
@@ -62,9 +99,10 @@ func commonHooks(task reflect.Value, allowed signatures) (h runtime.Hooks, err e
 	if !task.IsValid() || task.Kind() == reflect.Pointer && task.IsNil() {
 		return h, errNilTask
 	}
-	if t, ok := reflect.TypeAssert[interface{ Close() error }](task); ok {
-		h.Close = t.Close
-	}
+	setHook(&h.Close, task, "Close")
+	setHook(&h.Restore, task, "Restore")
+	setHook(&h.Prepare, task, "Prepare")
+	setHook(&h.Commit, task, "Commit")
 	return h, checkHooks(task.Type(), allowed)
 }
 
@@ -74,6 +112,7 @@ func spoutHooks(task reflect.Value, next func() error) (runtime.Hooks, error) {
 		return h, err
 	}
 	h.Next = next
+	// These are called for each record, so not through reflection.
 	spout := task.Interface()
 	if s, ok := spout.(interface{ Ack(uint64) }); ok {
 		h.Ack = s.Ack
@@ -81,32 +120,33 @@ func spoutHooks(task reflect.Value, next func() error) (runtime.Hooks, error) {
 	if s, ok := spout.(interface{ Fail(uint64, error) }); ok {
 		h.Fail = s.Fail
 	}
-	if s, ok := spout.(interface{ Activate() error }); ok {
-		h.Activate = s.Activate
-	}
-	if s, ok := spout.(interface{ Deactivate() error }); ok {
-		h.Deactivate = s.Deactivate
-	}
+	setHook(&h.Activate, task, "Activate")
+	setHook(&h.Deactivate, task, "Deactivate")
 	return h, nil
 }
 
-func boltHooks[O any](task reflect.Value, out *Out[O]) (runtime.Hooks, error) {
+func boltHooks[O any](c *component, t *Task, task reflect.Value, out *Out[O]) (runtime.Hooks, error) {
 	h, err := commonHooks(task, boltSignatures[O]())
 	if err != nil {
 		return h, err
 	}
-	h.Tick = emittingHook(task.MethodByName("Tick"), out)
-	h.Flush = emittingHook(task.MethodByName("Flush"), out)
-	h.Finish = emittingHook(task.MethodByName("Finish"), out)
-	return h, nil
+	for name, hook := range map[string]*func() error{
+		"Tick": &h.Tick, "Flush": &h.Flush, "Finish": &h.Finish, "Alarm": &h.Alarm, "Watermark": &h.Watermark,
+	} {
+		var emitting func(*Out[O]) error
+		if setHook(&emitting, task, name); emitting != nil {
+			*hook = func() error { return emitting(out) }
+		}
+		setHook(hook, task, name)
+	}
+	return h, bindStates(c.states, task, t)
 }
 
-func emittingHook[O any](method reflect.Value, out *Out[O]) func() error {
-	if !method.IsValid() {
-		return nil
+// setHook stores a method, if the task has one of that name and type.
+func setHook[F any](hook *F, task reflect.Value, name string) {
+	if method := task.MethodByName(name); method.IsValid() {
+		if f, ok := reflect.TypeAssert[F](method); ok {
+			*hook = f
+		}
 	}
-	if hook, ok := reflect.TypeAssert[func(*Out[O]) error](method); ok {
-		return func() error { return hook(out) }
-	}
-	return method.Interface().(func() error)
 }

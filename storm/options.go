@@ -24,6 +24,7 @@ type Option interface {
 
 type options struct {
 	parallelism int
+	like        string
 	config      config.Values
 	err         error
 }
@@ -47,6 +48,14 @@ func Parallelism(executors int) Option {
 // Tasks sets the number of tasks, which the executors share among them. The default is one for each.
 func Tasks(n int) Option { return Set("topology.tasks", n) }
 
+// Like gives a bolt as many executors and tasks as another component is declared with. It goes with [Stream.Identity].
+func Like(component string) BoltOption {
+	return option(func(o *options) error {
+		o.like = component
+		return nil
+	})
+}
+
 // CPU asks the scheduler for that percentage of a core for each executor. By default none is reserved.
 func CPU(percent float64) Option { return Set("topology.component.cpu.pcore.percent", percent) }
 
@@ -65,6 +74,7 @@ func TickEvery(period time.Duration) BoltOption { return Set(tickKey, period) }
 var wholeTopologyKeys = []string{
 	"topology.workers", "topology.acker.executors", "topology.message.timeout.secs", "topology.enable.message.timeouts",
 	"topology.environment", "topology.worker.timeout.secs",
+	"topology.state.checkpoint.interval.ms", "topology.state.provider", "topology.state.provider.config", "topology.state.dir",
 }
 
 // Set gives this component its own value for a setting.

@@ -1,7 +1,6 @@
 package storm
 
 import (
-	"errors"
 	"reflect"
 
 	"github.com/stormcell-io/stormcell/internal/runtime"
@@ -14,9 +13,11 @@ import (
 //	Activate() error              // called before the first Next, and after each Deactivate
 //	Deactivate() error            // Next will not be called for a while; acks and fails still come
 //	Close() error                 // called when the worker stops in good order
+//
+// In a topology with epochs it can keep its position: see [Epoch].
 type Spout[T any] interface {
 	// Next emits any number of records. If it has none now it should return nil, and is asked again in 0.1 to 10 ms.
-	// It may block instead, but its acks and fails wait for it.
+	// It may block instead, but its acks and fails wait for it, and so do checkpoints.
 	//
 	// [ErrEndOfInput] ends the input and a [Final] error halts the spout. After any other error, Next is called again
 	// with backoff.
@@ -46,7 +47,7 @@ type SpoutNode[S any] struct {
 // AddSpoutNode adds a spout in its general form. Its tasks are like a [Spout], but Next has no argument.
 func AddSpoutNode[S interface{ Next() error }](t *Topology, name string, open func(*Task) (S, error), opts ...SpoutOption) *SpoutNode[S] {
 	w := &wiring[S]{component: addSpout[S](t, name, opts)}
-	w.openWith(open, func(s S) (runtime.Hooks, error) { return spoutHooks(reflect.ValueOf(s), s.Next) })
+	w.openWith(open, func(_ *Task, s S) (runtime.Hooks, error) { return spoutHooks(reflect.ValueOf(s), s.Next) })
 	return &SpoutNode[S]{w}
 }
 
@@ -64,44 +65,14 @@ func addSpout[S any](t *Topology, name string, opts []SpoutOption) *component {
 	for _, opt := range opts {
 		opt.applyToSpout(&c.options)
 	}
-	c.refuse(checkHooks(reflect.TypeFor[S](), spoutSignatures))
+	c.inspect(reflect.TypeFor[S](), spoutSignatures)
 	return c
 }
 
 func (s *stream[T]) newSpoutOut(t *Task) SpoutOut[T] {
 	source := runtime.NewSource(t.inner, &s.shared)
-	if s.giveUp != nil {
-		s.giveUp(t, source)
+	if s.grave != nil && !s.source.topology.epochs {
+		source.OnGiveUp(s.grave(t))
 	}
 	return SpoutOut[T]{source}
-}
-
-// A DeadLetter is a record that kept failing.
-type DeadLetter[T any] struct {
-	Record   T
-	Attempts int
-	// Component failed it last, with an error that read Cause.
-	Component, Cause string
-}
-
-// DeadLetters returns a stream of the records on a spout's stream that have failed topology.max.attempts times, or
-// once with a [Final] error. Timeouts, lost workers and [Outage] errors do not count. Such a record is complete when
-// its dead letter is. Unless some bolt takes this stream, records are retried for ever.
-//
-// A spout with a Fail method decides for itself what becomes of the records it gave ids to.
-func DeadLetters[T any](s Stream[T]) Stream[DeadLetter[T]] {
-	if !s.source.spec.GetSpout() {
-		s.source.refuse(errors.New("only a spout's streams have dead letters: ask for those of the spout that feeds it"))
-	}
-	dead := newStream[DeadLetter[T]](s.source, s.shared.Name+".dead")
-	s.giveUp = func(t *Task, source *runtime.Source[T]) {
-		if len(dead.subscribers) == 0 {
-			return
-		}
-		letters := dead.newSpoutOut(t).source
-		source.OnGiveUp(func(v T, attempts int, cause *Failure, m runtime.Message) {
-			letters.Emit(DeadLetter[T]{Record: v, Attempts: attempts, Component: cause.Component, Cause: cause.Message}, m)
-		})
-	}
-	return dead
 }

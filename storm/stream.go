@@ -22,8 +22,25 @@ type stream[T any] struct {
 	shared runtime.Stream[T]
 	// Subscribers are completed last, when the plan is known.
 	subscribers []func() (runtime.Subscriber[T], error)
-	// giveUp is set on a spout's stream that has a dead-letter stream.
-	giveUp func(*Task, *runtime.Source[T])
+	// takers are the bolts that take it.
+	takers []*component
+	// origins, if set, says that this is not one stream of one component, but stands for those that it returns.
+	origins func() []*stream[T]
+	// grave, if set, connects a task to the stream that takes this one's dead letters.
+	grave func(*Task) func(v T, attempts int, cause *Failure, m runtime.Message)
+}
+
+// Topology returns the topology that the stream is part of.
+func (s Stream[T]) Topology() *Topology { return s.source.topology }
+
+// Component returns the name of the spout or bolt that emits the stream.
+func (s Stream[T]) Component() string { return s.source.spec.GetName() }
+
+func (s *stream[T]) members() []*stream[T] {
+	if s.origins != nil {
+		return s.origins()
+	}
+	return []*stream[T]{s}
 }
 
 func newStream[T any](c *component, name string) Stream[T] {

@@ -41,7 +41,7 @@ func (c *component) openTask(inner *runtime.Task, values config.Values, settings
 	return hooks, errors.Join(append(refusals, err)...)
 }
 
-// Context ends when the worker stops. Pass it to calls that may block.
+// Context ends when the worker stops, or the task is about to be rolled back. Pass it to calls that may block.
 func (t *Task) Context() context.Context { return t.inner.Context() }
 
 // TasksOf returns the ids of a component's tasks, in order, or nil if there is no such component.

@@ -8,6 +8,8 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"io"
 	"io/fs"
 	"os"
 	"unicode/utf8"
@@ -29,7 +31,8 @@ type LineSpout struct {
 	scanner *bufio.Scanner
 	rate    float64
 	limiter *rate.Limiter
-	line    int // the number of the last one read
+	head    []byte // the file's first bytes
+	at      position
 	warned  bool
 }
 
@@ -42,8 +45,11 @@ func Rate(linesPerSecond float64) LinesOption {
 }
 
 // Lines returns a spout that emits each line of a text file, without its LF or CRLF, and then ends. The file is in
-// UTF-8, or has a byte order mark. Several tasks take its lines in turn. A task whose worker is restarted starts again
-// from the top.
+// UTF-8, or has a byte order mark. Several tasks take its lines in turn.
+//
+// With epochs it keeps its position, so each line is processed exactly once. A later run goes on with lines that have
+// been appended, and reads a file that starts differently from the top. Without epochs, a task whose worker is
+// restarted starts again from the top.
 //
 // A line that is longer than a tuple may be halts the spout.
 func Lines(path string, opts ...LinesOption) func(*storm.Task) (*LineSpout, error) {
@@ -74,10 +80,26 @@ func (s *LineSpout) open(path string) error {
 	if s.file, err = os.Open(path); err != nil {
 		return err
 	}
-	s.scanner = bufio.NewScanner(transform.NewReader(s.file, unicode.BOMOverride(transform.Nop)))
+	// A pipe has no start to look at, and cannot be rewound either.
+	s.head = make([]byte, headBytes)
+	n, _ := s.file.ReadAt(s.head, 0)
+	s.head = s.head[:n]
+	s.at = position{Version: formatVersion, Head: n, HeadSum: crc32.ChecksumIEEE(s.head)}
+	s.scan(transform.NewReader(s.file, newDecoder()))
+	return nil
+}
+
+func newDecoder() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
+
+func (s *LineSpout) scan(text io.Reader) {
+	s.scanner = bufio.NewScanner(text)
 	limit := s.task.MaxTupleBytes - tupleOverhead
 	s.scanner.Buffer(make([]byte, min(64<<10, limit)), limit)
-	return nil
+	s.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		advance, line, err := bufio.ScanLines(data, atEOF)
+		s.at.Offset += int64(advance)
+		return advance, line, err
+	})
 }
 
 // Next implements [storm.Spout].
@@ -86,7 +108,7 @@ func (s *LineSpout) Next(out *storm.SpoutOut[string]) error {
 		return nil
 	}
 	for s.scanner.Scan() {
-		if s.line++; (s.line-1)%s.task.Count == s.task.Index {
+		if s.at.Line++; (s.at.Line-1)%s.task.Count == s.task.Index && !s.at.emittedEarlier() {
 			s.checkEncoding()
 			out.Emit(s.scanner.Text())
 			return nil
@@ -95,7 +117,7 @@ func (s *LineSpout) Next(out *storm.SpoutOut[string]) error {
 	switch err := s.scanner.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
 		return storm.Final(fmt.Errorf("line %d of %s does not fit in a tuple of %d bytes: break it up or raise topology.max.tuple.bytes",
-			s.line+1, s.file.Name(), s.task.MaxTupleBytes))
+			s.at.Line+1, s.file.Name(), s.task.MaxTupleBytes))
 	case err != nil:
 		return storm.Final(err)
 	}
@@ -105,7 +127,7 @@ func (s *LineSpout) Next(out *storm.SpoutOut[string]) error {
 func (s *LineSpout) checkEncoding() {
 	if !s.warned && !utf8.Valid(s.scanner.Bytes()) {
 		s.warned = true
-		s.task.ReportError(fmt.Errorf("line %d of %s is not UTF-8, and its bytes are passed on as they are: save the file as UTF-8", s.line, s.file.Name()))
+		s.task.ReportError(fmt.Errorf("line %d of %s is not UTF-8, and its bytes are passed on as they are: save the file as UTF-8", s.at.Line, s.file.Name()))
 	}
 }
 

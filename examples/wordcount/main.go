@@ -4,18 +4,19 @@
 //	stormctl submit ./examples/wordcount wc -c input=FILE -c output=FOLDER -c topology.workers=3
 //
 // The folder's *.tsv files get one line for each word. Without a folder, the commonest words are printed.
+// The counts are state, so they are exact through any crash or rebalance.
 package main
 
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/stormcell-io/stormcell/connector/file"
+	"github.com/stormcell-io/stormcell/connector/redis"
 	"github.com/stormcell-io/stormcell/storm"
 )
 
@@ -23,6 +24,7 @@ func main() { storm.Main(wordCount) }
 
 func wordCount(t *storm.Topology) error {
 	t.Config.Require("input")
+	t.Stores(redis.Store)
 	lines := storm.AddSpout(t, "lines", file.Lines(t.Config.Path("input"), file.Rate(t.Config.Float("rate", 0))))
 	words := storm.AddFunc(lines.Shuffle(), "split", split, storm.Parallelism(3))
 	totals := storm.AddBolt(words.Fields("Text"), "count", newCounter,
@@ -56,56 +58,69 @@ func (t Total) columns() []string { return []string{t.Word, strconv.Itoa(t.Count
 
 // counter passes on the totals that have changed, on each tick and at the end.
 type counter struct {
-	tallies map[string]*tally
-	changed []*tally
+	tallies storm.State[string, tally]
+	changed []string
 }
 
 type tally struct {
-	Total
-	reported int
+	Count   int
+	Changed bool
 }
 
-func newCounter(*storm.Task) (*counter, error) { return &counter{tallies: map[string]*tally{}}, nil }
+func newCounter(*storm.Task) (*counter, error) { return new(counter), nil }
 
 func (c *counter) Process(w Word, _ *storm.Out[Total]) error {
-	t := c.tallies[w.Text]
-	if t == nil {
-		// The word is a slice of a longer string, which the clone lets go.
-		t = &tally{Total: Total{Word: strings.Clone(w.Text)}}
-		c.tallies[t.Word] = t
-	}
-	if t.Count == t.reported {
-		c.changed = append(c.changed, t)
-	}
+	t := c.tallies.Ref(w.Text)
 	t.Count++
+	if !t.Changed {
+		t.Changed = true
+		c.changed = append(c.changed, w.Text)
+	}
+	return nil
+}
+
+// Restore works out again what is not state.
+func (c *counter) Restore(storm.Restored) error {
+	for word, t := range c.tallies.All() {
+		if t.Changed {
+			c.changed = append(c.changed, word)
+		}
+	}
 	return nil
 }
 
 func (c *counter) Tick(out *storm.Out[Total]) error {
-	for _, t := range c.changed {
-		out.Emit(t.Total)
-		t.reported = t.Count
+	for _, word := range c.changed {
+		t := c.tallies.Ref(word)
+		t.Changed = false
+		out.Emit(Total{word, t.Count})
 	}
-	c.changed = c.changed[:0]
+	c.changed = nil
 	return nil
 }
 
 func (c *counter) Finish(out *storm.Out[Total]) error { return c.Tick(out) }
 
 // ranking prints the commonest words at the end.
-type ranking map[string]int
+type ranking struct {
+	totals storm.State[string, int]
+}
 
-func newRanking(*storm.Task) (ranking, error) { return ranking{}, nil }
+func newRanking(*storm.Task) (*ranking, error) { return new(ranking), nil }
 
-func (r ranking) Process(t Total) error {
-	r[t.Word] = t.Count
+func (r *ranking) Process(t Total) error {
+	r.totals.Put(t.Word, t.Count)
 	return nil
 }
 
-func (r ranking) Finish() error {
-	words := slices.SortedFunc(maps.Keys(r), func(a, b string) int { return cmp.Or(r[b]-r[a], cmp.Compare(a, b)) })
-	for _, word := range words[:min(len(words), 10)] {
-		fmt.Printf("%7d  %s\n", r[word], word)
+func (r *ranking) Finish() error {
+	var totals []Total
+	for word, count := range r.totals.All() {
+		totals = append(totals, Total{word, count})
+	}
+	slices.SortFunc(totals, func(a, b Total) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Word, b.Word)) })
+	for _, t := range totals[:min(len(totals), 10)] {
+		fmt.Printf("%7d  %s\n", t.Count, t.Word)
 	}
 	return nil
 }

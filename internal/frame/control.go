@@ -34,24 +34,29 @@ const (
 	// Barrier separates two stretches of a stream: a receiver takes nothing that follows it from any sender until
 	// it has had it from all.
 	Barrier
+	// Watermark promises that nothing with an earlier event time follows.
+	Watermark
+	// Idle asks the receiver not to wait for the sender's watermark, until it sends one.
+	Idle
 )
 
 // Marker travels in order with the data from one executor to another.
 type Marker struct {
 	From, To int
 	Kind     MarkerKind
-	Number   uint64 // of a barrier; they rise
+	Number   int64 // a barrier's, which rise, or a watermark in Unix nanoseconds
+	Attempt  uint64
 }
 
 // Append adds the frame to dst.
 func (m Marker) Append(dst []byte) []byte {
-	return End(appendNumbers(begin(dst, KindMarker), uint64(m.From), uint64(m.To), uint64(m.Kind), m.Number), len(dst))
+	return End(appendNumbers(begin(dst, KindMarker), uint64(m.From), uint64(m.To), uint64(m.Kind), uint64(m.Number), m.Attempt), len(dst))
 }
 
 // ParseMarker reads the body of a [KindMarker] frame.
 func ParseMarker(body []byte) (Marker, error) {
 	r := reader{rest: body}
-	m := Marker{From: r.int(), To: r.int(), Kind: MarkerKind(r.upTo(int(Barrier))), Number: r.uvarint()}
+	m := Marker{From: r.int(), To: r.int(), Kind: MarkerKind(r.upTo(int(Idle))), Number: int64(r.uvarint()), Attempt: r.uvarint()}
 	if m.Kind == 0 {
 		r.fail()
 	}

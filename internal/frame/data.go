@@ -18,17 +18,17 @@ type Run struct {
 
 // Data heads a batch. Its runs follow, then its tuples in the codec's format.
 type Data struct {
-	From   int // the sending executor
-	Task   int // the receiving task
-	Input  int // which of the receiver's inputs
-	Tuples int
-	Weight int // the credit it took
+	Sender, Task int // the ids of the sending and receiving tasks
+	Input        int // which of the receiver's inputs
+	Tuples       int
+	Weight       int    // the credit it took
+	Attempt      uint64 // under epochs
 }
 
 // Begin adds the start of the frame to dst. The caller appends the tuples and calls [End].
 func (d Data) Begin(dst []byte, runs []Run) []byte {
 	dst = appendNumbers(begin(dst, KindData),
-		uint64(d.From), uint64(d.Task), uint64(d.Input), uint64(d.Tuples), uint64(d.Weight), uint64(len(runs)))
+		uint64(d.Sender), uint64(d.Task), uint64(d.Input), uint64(d.Tuples), uint64(d.Weight), d.Attempt, uint64(len(runs)))
 	var previous Run
 	for _, run := range runs {
 		dst = appendShare(dst, run.Share, previous.Root, uint64(run.Start-previous.Start))
@@ -40,7 +40,7 @@ func (d Data) Begin(dst []byte, runs []Run) []byte {
 // ParseData reads the head of a [KindData] frame's body. [ParseRuns] reads the rest.
 func ParseData(body []byte) (d Data, rest []byte, err error) {
 	r := reader{rest: body}
-	d = Data{From: r.int(), Task: r.int(), Input: r.int(), Tuples: r.upTo(MaxTuples), Weight: r.int()}
+	d = Data{Sender: r.int(), Task: r.int(), Input: r.int(), Tuples: r.upTo(MaxTuples), Weight: r.int(), Attempt: r.uvarint()}
 	return d, r.rest, r.err()
 }
 

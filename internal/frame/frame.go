@@ -21,6 +21,8 @@ const (
 	KindAcks
 	KindVerdict
 	KindLoss
+	KindOrder  // a pb.EpochOrder
+	KindStatus // a pb.EpochStatus
 )
 
 // MaxMessage is the size of the largest message that a worker accepts. It leaves room for the largest tuple that
@@ -39,6 +41,11 @@ func begin(dst []byte, kind Kind) []byte { return append(dst, byte(kind), 0, 0, 
 func End(dst []byte, start int) []byte {
 	binary.LittleEndian.PutUint32(dst[start+1:], uint32(len(dst)-start-headerSize))
 	return dst
+}
+
+// Append adds a frame with a ready body to dst.
+func Append(dst []byte, kind Kind, body []byte) []byte {
+	return End(append(begin(dst, kind), body...), len(dst))
 }
 
 // Next cuts the first frame off a message.

@@ -28,12 +28,13 @@ type appender interface{ Append([]byte) []byte }
 var samples = []appender{
 	Hello{Dropped: true},
 	Marker{From: 3, To: 400, Kind: Barrier, Number: 1 << 40},
+	Marker{Kind: Watermark, Number: -5, Attempt: 2},
 	Credit{Sender: 1, Receiver: 2, Tuples: 3000, Weight: 4, Quota: 32768},
 	Verdict{Root: 1<<63 + 5, Outcome: Outage, Judge: 9, Message: "no route to the café"},
 	Loss{Spout: 17},
 	acks{{Root: 1 << 48, XOR: acker.Whole}, {Root: 1<<48 + 1, XOR: 1 << 63}, {Root: 0xffff << 48, XOR: 0}, {Root: 1 << 48, XOR: 2}},
 	batch{
-		Data: Data{From: 2, Task: 70, Input: 1, Tuples: 300, Weight: 1},
+		Data: Data{Attempt: 3, Sender: 2, Task: 70, Input: 1, Tuples: 300, Weight: 1},
 		Runs: []Run{
 			{acker.Share{Root: 1<<48 + 9, XOR: acker.Whole}, 0},
 			{acker.Share{Root: 2<<48 + 1, XOR: 77}, 0},

@@ -7,11 +7,12 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"time"
 
+	"github.com/stormcell-io/stormcell/internal/checkpoint"
 	"github.com/stormcell-io/stormcell/internal/config"
 	"github.com/stormcell-io/stormcell/internal/graph"
 	"github.com/stormcell-io/stormcell/internal/runtime"
+	"github.com/stormcell-io/stormcell/storm/store"
 	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
 )
 
@@ -24,6 +25,8 @@ type Options struct {
 	// Workers is how many simulated workers the executors are dealt to, in turn. Tuples between two of them are
 	// encoded as for the network. The default is one, and there are never more than executors.
 	Workers int
+	// Store, if set, keeps the checkpoints in place of the store that the settings name.
+	Store store.Store
 	// VirtualTime must be set inside a synctest bubble.
 	VirtualTime bool
 	// Drive, if set, is called once the topology is active, and the run ends when it returns.
@@ -34,6 +37,7 @@ type Options struct {
 type Cluster struct {
 	program runtime.Program
 	layout  *pb.Layout
+	counts  map[string]uint32
 	options Options
 
 	ctx     context.Context
@@ -57,25 +61,25 @@ type member struct {
 
 // Run runs a program until it has finished or halted, or until ctx has ended and it has drained.
 func Run(ctx context.Context, program runtime.Program, o Options) error {
-	executors, err := graph.Executors(program.Graph, nil)
-	if err != nil {
-		return err
-	}
-	layout := &pb.Layout{Workers: uint32(min(max(o.Workers, 1), len(executors))), Executors: executors}
-	for i, e := range executors {
-		e.Worker = uint32(i) % layout.GetWorkers()
+	if program.Graph.GetEpochs() && o.Store == nil {
+		var err error
+		if o.Store, err = openStore(program, o.Name); err != nil {
+			return err
+		}
+		defer o.Store.Close()
 	}
 	c := &Cluster{
-		program: program, layout: layout, options: o, status: pb.Status_STATUS_ACTIVE,
-		members: make([]*member, layout.GetWorkers()), changed: make(chan struct{}, 1), pipes: map[[2]int]*pipeEnd{},
+		program: program, options: o, status: pb.Status_STATUS_ACTIVE, counts: map[string]uint32{},
+		changed: make(chan struct{}, 1), pipes: map[[2]int]*pipeEnd{},
 	}
 	c.ctx, c.abort = context.WithCancelCause(context.Background())
+	var err error
 	func() {
 		// Drive may end its goroutine, as a failing test does.
 		defer c.running.Wait()
 		defer c.abort(nil)
-		for i := range c.members {
-			c.start(i)
+		if err = c.deploy(); err != nil {
+			return
 		}
 		if o.Drive != nil {
 			o.Drive(c)
@@ -87,8 +91,53 @@ func Run(ctx context.Context, program runtime.Program, o Options) error {
 	return errors.Join(append(c.errs, err)...)
 }
 
+func openStore(program runtime.Program, name string) (store.Store, error) {
+	chosen, err := checkpoint.Choose(program.Stores, name, program.Settings)
+	switch {
+	case chosen != nil || err != nil:
+		return chosen, err
+	case program.Settings.StateDir != "":
+		return checkpoint.Dir(program.Settings.StateDir, name)
+	default:
+		return checkpoint.Memory(), nil
+	}
+}
+
+// deploy lays the topology out and starts its workers, in place of any that it has.
+func (c *Cluster) deploy() error {
+	executors, err := graph.Executors(c.program.Graph, c.counts)
+	if err != nil {
+		return err
+	}
+	for _, old := range c.workers() {
+		old.stop()
+	}
+	for _, old := range c.workers() {
+		<-old.stopped
+	}
+	c.layout = &pb.Layout{Workers: uint32(min(max(c.options.Workers, 1), len(executors))), Executors: executors}
+	for i, e := range executors {
+		e.Worker = uint32(i) % c.layout.GetWorkers()
+	}
+	c.mu.Lock()
+	c.members = make([]*member, c.layout.GetWorkers())
+	c.mu.Unlock()
+	for i := range c.layout.GetWorkers() {
+		c.start(int(i))
+	}
+	return nil
+}
+
+// Rescale stops every worker where it is, and starts the topology again with that many executors of a component.
+func (c *Cluster) Rescale(component string, executors int) error {
+	c.counts[component] = uint32(executors)
+	return c.deploy()
+}
+
 func (c *Cluster) start(index int) {
-	w, err := runtime.New(c.program, runtime.Options{Layout: c.layout, Index: index, Log: c.options.Log, VirtualTime: c.options.VirtualTime})
+	w, err := runtime.New(c.program, runtime.Options{
+		Layout: c.layout, Index: index, Log: c.options.Log, Store: c.options.Store, VirtualTime: c.options.VirtualTime,
+	})
 	if err != nil {
 		panic(err) // the layout was made from the program
 	}
@@ -207,10 +256,7 @@ func (c *Cluster) Await(ctx context.Context, phase pb.Phase) error {
 }
 
 func (c *Cluster) drain() {
-	var timeout time.Duration
-	for _, component := range c.program.Components {
-		timeout = component.Settings.MessageTimeout
-	}
+	timeout := c.program.Settings.MessageTimeout
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	c.SetStatus(pb.Status_STATUS_KILLED)
@@ -227,11 +273,11 @@ func (c *Cluster) halted() error {
 	return errors.Join(errs...)
 }
 
-// Reports returns the latest on every executor.
-func (c *Cluster) Reports() []*pb.ExecutorReport {
-	var reports []*pb.ExecutorReport
+// Reports returns the latest on every worker.
+func (c *Cluster) Reports() []*pb.WorkerReport {
+	var reports []*pb.WorkerReport
 	for _, m := range c.workers() {
-		reports = append(reports, m.Report().GetExecutors()...)
+		reports = append(reports, m.Report())
 	}
 	return reports
 }

@@ -1,25 +1,50 @@
 package runtime
 
-import "github.com/stormcell-io/stormcell/internal/frame"
+import (
+	"math"
+
+	"github.com/stormcell-io/stormcell/internal/frame"
+)
+
+// The watermarks before any is known, and at the end of bounded input.
+const (
+	NoWatermark = math.MinInt64
+	EndOfTime   = math.MaxInt64
+)
 
 // upstream is what a bolt has heard from one executor that feeds it.
 type upstream struct {
-	ended   bool
-	barrier uint64
+	place       *place
+	ended, idle bool
+	barrier     int64
+	watermark   int64
 }
 
 // aligner is a bolt's queue. It yields batches in order of arrival, and keeps count of the markers between them.
 type aligner struct {
-	senders int
+	senders []*upstream
+	attempt uint64
 	queue   []delivery
 	next    int
 
-	ended int // senders that have
+	ended     int   // senders that have
+	watermark int64 // it never goes back
+	advanced  bool  // and the bolt has yet to act on that
 
-	passed   uint64     // the last barrier that the bolt is done with
-	awaited  uint64     // the one after it, once it has come from any sender
+	passed   int64      // the last barrier that the bolt is done with
+	awaited  int64      // the one after it, once it has come from any sender
 	arrivals int        // senders that it has come from
 	parked   []delivery // what those sent behind it
+}
+
+// reset starts an attempt, behind a barrier.
+func (a *aligner) reset(attempt uint64, barrier int64) {
+	a.awaited = barrier
+	a.pass()
+	a.attempt, a.ended, a.watermark, a.advanced = attempt, 0, NoWatermark, false
+	for _, from := range a.senders {
+		*from = upstream{place: from.place, watermark: NoWatermark}
+	}
 }
 
 func (a *aligner) push(deliveries []delivery) {
@@ -31,29 +56,64 @@ func (a *aligner) push(deliveries []delivery) {
 	a.queue = append(a.queue, deliveries...)
 }
 
-// pop returns the next batch that may be run.
-func (a *aligner) pop() (delivery, bool) {
-	for a.next < len(a.queue) {
+// pop returns the next batch that may be run. It passes those of earlier attempts to drop, and stops at anything of
+// a later one, which the bolt is about to hear of.
+func (a *aligner) pop(drop func(delivery)) (delivery, bool) {
+	for a.next < len(a.queue) && !a.advanced && a.queue[a.next].Attempt <= a.attempt {
 		d := a.queue[a.next]
 		a.queue[a.next] = delivery{}
 		a.next++
-		switch from := d.inlet.from; {
+		switch from, isBatch := d.inlet.from, d.marker.Kind == 0; {
+		case d.Attempt < a.attempt:
+			if isBatch {
+				drop(d)
+			}
 		case from.barrier > a.passed:
 			a.parked = append(a.parked, d)
-		case d.marker.Kind == frame.Barrier:
-			if d.marker.Number > a.passed {
-				from.barrier, a.awaited = d.marker.Number, d.marker.Number
-				a.arrivals++
-			}
-		case d.marker.Kind == frame.EndOfInput:
-			a.setEnded(from, true)
-		default:
+		case isBatch:
 			// A restarted spout sends its input again, behind the end that its last life announced.
 			a.setEnded(from, false)
 			return d, true
+		default:
+			a.note(from, d.marker)
 		}
 	}
 	return delivery{}, false
+}
+
+func (a *aligner) note(from *upstream, m frame.Marker) {
+	switch m.Kind {
+	case frame.Barrier:
+		if m.Number > a.passed {
+			from.barrier, a.awaited = m.Number, m.Number
+			a.arrivals++
+		}
+		return
+	case frame.EndOfInput:
+		a.setEnded(from, true)
+	case frame.Watermark:
+		from.watermark, from.idle = m.Number, false
+	case frame.Idle:
+		from.idle = true
+	}
+	if w := a.combinedWatermark(); w > a.watermark {
+		a.watermark, a.advanced = w, true
+	}
+}
+
+// combinedWatermark returns the least of the active senders', or with none of those the greatest that any has sent.
+func (a *aligner) combinedWatermark() int64 {
+	if a.atEnd() {
+		return EndOfTime
+	}
+	least, greatest := int64(EndOfTime), int64(NoWatermark)
+	for _, from := range a.senders {
+		greatest = max(greatest, from.watermark)
+		if !from.ended && !from.idle {
+			least = min(least, from.watermark)
+		}
+	}
+	return min(least, greatest)
 }
 
 func (a *aligner) setEnded(from *upstream, ended bool) {
@@ -66,13 +126,22 @@ func (a *aligner) setEnded(from *upstream, ended bool) {
 	from.ended = ended
 }
 
-func (a *aligner) atEnd() bool { return a.ended == a.senders }
+func (a *aligner) atEnd() bool { return a.ended == len(a.senders) }
 
-func (a *aligner) atBarrier() bool { return a.arrivals == a.senders }
+func (a *aligner) atBarrier() bool { return a.arrivals == len(a.senders) }
 
-// pass lets through what waited behind the barrier, and returns the barrier's number.
-func (a *aligner) pass() uint64 {
+// straggler returns a sender that a barrier has yet to come from, when it has come from another.
+func (a *aligner) straggler() *place {
+	for _, from := range a.senders {
+		if a.arrivals > 0 && from.barrier <= a.passed {
+			return from.place
+		}
+	}
+	return nil
+}
+
+// pass lets through what waited behind the barrier.
+func (a *aligner) pass() {
 	a.passed, a.arrivals = a.awaited, 0
 	a.queue, a.next, a.parked = append(a.parked, a.queue[a.next:]...), 0, nil
-	return a.passed
 }

@@ -3,7 +3,6 @@ package runtime
 import (
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/stormcell-io/stormcell/internal/acker"
@@ -28,14 +27,15 @@ type bolt struct {
 	pace      pace
 	nextTick  time.Duration
 
-	succeeded int           // tuples that have not been counted as acked yet
-	unflushed int           // tuples since the tasks' Flush...
-	since     time.Duration // ...and when the first of them came
-	finished  bool          // the tasks' Finish has been called for the end that the queue is at
+	succeeded    int           // tuples that have not been counted as acked yet
+	unflushed    int           // tuples since the tasks' Flush...
+	since        time.Duration // ...and when the first of them came
+	finishCalled bool          // the tasks' Finish has been called for the end that the queue is at
 
-	handling  bool // a handler is running
-	lastHold  *Held
-	holdMoved atomic.Int64 // when a held tuple last showed a sign of life
+	handling bool // a handler is running
+	lastHold *Held
+	retry    inPlace
+	clock    eventClock
 }
 
 func newBolt(w *Worker, p *place) *bolt {
@@ -43,9 +43,11 @@ func newBolt(w *Worker, p *place) *bolt {
 	b.init(w, p)
 	b.inbox.bell = b.bell
 	for _, from := range w.atlas.senders(p.component) {
-		b.upstreams[from.index] = new(upstream)
+		b.upstreams[from.index] = &upstream{place: from}
+		b.queue.senders = append(b.queue.senders, b.upstreams[from.index])
 	}
-	b.queue.senders = len(b.upstreams)
+	b.queue.reset(0, 0)
+	b.clock.reset()
 	return b
 }
 
@@ -56,8 +58,14 @@ func (b *bolt) newInlet(from int, grant func(frame.Credit)) *inlet {
 
 func (b *bolt) run() error {
 	for !b.worker.stopping.Load() {
-		now := b.worker.now()
 		b.out.interrupt.Store(false)
+		if allowed, err := b.followEpochs(); err != nil {
+			return err
+		} else if !allowed {
+			b.sleep(0, never, false)
+			continue
+		}
+		now := b.worker.now()
 		if err := b.fetch(now); err != nil {
 			return err
 		}
@@ -66,19 +74,25 @@ func (b *bolt) run() error {
 			b.runErrands()
 			b.tick(now)
 		}
+		wake := min(b.nextTick, b.ringAlarms(now), b.commitDue)
 		dry := b.cursor.batch == nil
 		if b.out.withhold && (dry || b.unflushed >= flushHookTuples || now-b.since >= flushHookDelay) {
 			b.flushTasks()
 		}
-		switch congested, empty := b.flush(now, dry); {
-		case congested:
-			b.sleep(now, b.nextTick, true)
+		b.sendWatermark()
+		switch congested, empty := b.flush(now, dry || now < b.retry.due); {
+		case b.doomed():
+		case congested || now < b.retry.due:
+			if !congested {
+				wake = min(wake, b.retry.due)
+			}
+			b.sleep(now, wake, congested)
 			b.pace.held(b.worker.now() - now)
 		case !dry:
 			b.work(b.worker.now())
 		default:
-			if moved, until := b.followMarkers(now, empty); !moved {
-				b.sleep(now, min(until, b.nextTick), !empty)
+			if moved, until := b.followMarkers(now); !moved {
+				b.sleep(now, min(until, wake), !empty)
 			}
 		}
 	}
@@ -91,10 +105,10 @@ func (b *bolt) fetch(now time.Duration) error {
 	fresh := false
 	if c.batch == nil {
 		b.queue.push(b.inbox.take())
-		c.delivery, fresh = b.queue.pop()
+		c.delivery, fresh = b.queue.pop(b.drop)
 	}
 	if !b.opened.Load() && (fresh || b.queue.atEnd() || b.worker.status() == pb.Status_STATUS_ACTIVE) {
-		if err := b.open(); err != nil {
+		if err := b.open(b.worker.ctx); err != nil {
 			return err
 		}
 		b.afterOpen(now)
@@ -103,12 +117,12 @@ func (b *bolt) fetch(now time.Duration) error {
 		return nil
 	}
 	b.counters.queued.Add(-1)
-	b.finished = false
+	b.finishCalled = false
 	b.ended.Store(false)
 	c.task = b.tasks[c.Task-b.first]
 	if c.buffer != nil {
 		var err error
-		c.batch, err = c.task.inputs[c.Input].decode(c.Tuples, c.encoded)
+		c.batch, err = c.input().decode(c.Tuples, c.encoded)
 		c.buffer.Free()
 		if err != nil {
 			return fmt.Errorf("a batch for %q cannot be decoded: %w", b.component.GetName(), err)
@@ -116,6 +130,24 @@ func (b *bolt) fetch(now time.Duration) error {
 	}
 	c.runs = c.batch.head().runs
 	return nil
+}
+
+// drop gets rid of a batch of an attempt that is over.
+func (b *bolt) drop(d delivery) {
+	if d.buffer != nil {
+		d.buffer.Free()
+	}
+	b.counters.queued.Add(-1)
+	d.inlet.repay(d.Data, d.inlet.owed.Quota, b.window)
+}
+
+// release hands the cursor's batch and its credit back.
+func (b *bolt) release() {
+	c := &b.cursor
+	c.batch.recycle()
+	c.inlet.repay(c.Data, b.pace.quota(b.window), b.window)
+	*c = cursor{}
+	b.lastHold, b.retry = nil, inPlace{}
 }
 
 func (b *bolt) afterOpen(now time.Duration) {
@@ -134,7 +166,7 @@ func (b *bolt) tick(now time.Duration) {
 		return
 	}
 	for _, t := range b.tasks {
-		t.ReportError(t.call(t.hooks.Tick))
+		_ = t.try("Tick", false, t.hooks.Tick) // recorded
 	}
 	// Ticks that were missed are not made up for, and one that overruns still leaves time for tuples.
 	if b.nextTick += b.settings.Tick; b.nextTick <= b.worker.now() {
@@ -158,10 +190,15 @@ func (b *bolt) work(start time.Duration) {
 			o.lock()
 		}
 		b.handling = true
-		err := o.outcome(c.task.inputs[c.Input].run(b))
+		err := o.outcome(c.input().run(b))
 		b.handling = false
 		if err != nil {
 			b.fail(err)
+		}
+		ran := c.tuple - first
+		if b.retry.again {
+			b.retry.again = false
+			c.tuple--
 		}
 		if !o.holding {
 			o.lock()
@@ -170,14 +207,11 @@ func (b *bolt) work(start time.Duration) {
 		o.unlock()
 
 		now := b.worker.now()
-		b.pace.ran(now, c.tuple-first, now-start)
-		b.count(c.tuple - first)
+		b.pace.ran(now, ran, now-start)
+		b.count(ran)
 	}
 	if c.tuple == c.Tuples {
-		c.batch.recycle()
-		c.inlet.repay(c.Data, b.pace.quota(b.window), b.window)
-		*c = cursor{}
-		b.lastHold = nil
+		b.release()
 	}
 }
 
@@ -202,6 +236,9 @@ func (b *bolt) fail(err error) {
 	b.counters.failed.Add(1)
 	b.cursor.task.ReportError(err)
 	b.condemn(b.out.trees(), err)
+	if b.attempt != nil {
+		b.recover(err)
+	}
 }
 
 // skipExpired drops tuples that have waited here for longer than their trees can live. Their spouts send them again.
@@ -224,8 +261,7 @@ func (b *bolt) flushTasks() {
 		return
 	}
 	o.arm()
-	err := b.callAll(func(h *Hooks) func() error { return h.Flush })
-	if err != nil {
+	if err := b.tryAll("Flush", func(h *Hooks) func() error { return h.Flush }); err != nil {
 		// A run that is half done has unflushed tuples too.
 		if c := &b.cursor; c.run < len(c.runs) && c.tuple > c.runs[c.run].Start {
 			c.enter(o)
@@ -244,47 +280,11 @@ func (b *bolt) flushTasks() {
 	b.succeeded, b.unflushed = 0, 0
 }
 
-// callAll calls a hook of every task, and reports the errors.
-func (b *bolt) callAll(hook func(*Hooks) func() error) error {
+// tryAll calls a vital hook of every task.
+func (b *bolt) tryAll(what string, hook func(*Hooks) func() error) error {
 	var errs []error
 	for _, t := range b.tasks {
-		err := t.call(hook(&t.hooks))
-		t.ReportError(err)
-		errs = append(errs, err)
+		errs = append(errs, t.try(what, true, hook(&t.hooks)))
 	}
 	return errors.Join(errs...)
-}
-
-// followMarkers takes the next step that the markers call for, once every batch ahead of them has been run. If it
-// can take none, it says when to try again. empty says that the outbox is.
-func (b *bolt) followMarkers(now time.Duration, empty bool) (moved bool, until time.Duration) {
-	ending := b.queue.atEnd() && !b.ended.Load() && b.halted.Load() == nil
-	if !ending && !b.queue.atBarrier() {
-		return false, never
-	}
-	if until := b.holdsExpire(); now < until {
-		return false, until
-	}
-	switch {
-	case b.errands.full.Load():
-	case ending && !b.finished:
-		b.finish()
-	case !empty:
-		return false, never
-	case ending:
-		b.sendEnd()
-	default:
-		b.sendBarrier(b.queue.pass())
-	}
-	return true, 0
-}
-
-func (b *bolt) finish() {
-	b.finished = true
-	b.out.arm()
-	for _, t := range b.tasks {
-		if err := t.call(t.hooks.Finish); err != nil {
-			b.halt(t, err)
-		}
-	}
 }

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -30,12 +31,16 @@ type executor struct {
 
 	flushed time.Duration // when the open batches were last sent
 
+	// Under epochs.
+	progress
+
 	counters counters
+	notes    notes
 	errors   errorLog
 	opened   atomic.Bool
 	// The markers it has sent, which a new session repeats.
 	ended   atomic.Bool
-	barrier atomic.Uint64
+	barrier atomic.Int64
 	halted  atomic.Pointer[error]
 }
 
@@ -45,6 +50,8 @@ func (e *executor) init(w *Worker, p *place) {
 	e.errands.bell = e.bell
 	e.alarm = time.NewTimer(time.Hour)
 	e.out.init(e)
+	e.counters.holds.Store(new(holds))
+	e.commitDue = never
 	e.links = map[int]*link{}
 	windows := map[string]int{}
 	for _, to := range w.atlas.receivers(p.component) {
@@ -56,14 +63,15 @@ func (e *executor) init(w *Worker, p *place) {
 	}
 }
 
-// open makes the tasks.
-func (e *executor) open() error {
+// open makes the tasks, which live until ctx ends.
+func (e *executor) open(ctx context.Context) error {
 	name := e.component.GetName()
 	for id := e.first; id <= e.last; id++ {
 		t := &Task{
 			ID: id, Index: id - e.worker.atlas.byComponent[name][0].first,
 			Log: e.worker.log.With("component", name, "task", id), executor: e,
 		}
+		t.ctx = context.WithValue(ctx, taskKey{}, t)
 		if e.component.GetSpout() {
 			t.spout = &spoutState{task: t}
 		}
@@ -82,20 +90,23 @@ func (e *executor) open() error {
 }
 
 func (e *executor) close() error {
+	e.opened.Store(false)
 	var errs []error
 	for _, t := range e.tasks {
 		if err := t.call(t.hooks.Close); err != nil {
 			errs = append(errs, fmt.Errorf("%s cannot close: %w", graph.Title(e.component), err))
 		}
 	}
-	e.alarm.Stop()
-	e.out.timer.Stop()
+	e.tasks = nil
+	e.notes.clear()
 	return errors.Join(errs...)
 }
 
 func (e *executor) runErrands() {
 	for _, errand := range e.errands.take() {
-		errand.task.ReportError(errand.task.call(errand.run))
+		if t := errand.task; t.ctx.Err() == nil {
+			_ = t.try("a function passed to Do", false, errand.run) // recorded
+		}
 	}
 }
 
@@ -114,6 +125,19 @@ func (e *executor) flush(now time.Duration, dry bool) (congested, empty bool) {
 	e.counters.emitted.Add(o.emitted)
 	o.emitted = 0
 	return o.backlog > 0, len(o.dirty) == 0
+}
+
+// drain sends all that is in the outbox, and runs no user code meanwhile. It returns false if there is no longer any
+// point in that.
+func (e *executor) drain() bool {
+	for !e.worker.stopping.Load() && !e.doomed() {
+		now := e.worker.now()
+		if _, empty := e.flush(now, true); empty {
+			return true
+		}
+		e.sleep(now, never, true)
+	}
+	return false
 }
 
 // never is a time at which to set no alarm.
@@ -165,8 +189,7 @@ func (e *executor) judge(trees []acker.Share, outcome frame.Outcome, message str
 }
 
 // halt records that the executor cannot go on without a person's help.
-func (e *executor) halt(t *Task, err error) {
-	t.ReportError(err)
+func (e *executor) halt(err error) {
 	e.halted.CompareAndSwap(nil, new(fmt.Errorf("%s has halted: %w", graph.Title(e.component), err)))
 	e.worker.changed.ring()
 }
@@ -178,12 +201,13 @@ func (e *executor) sendEnd() {
 }
 
 // sendBarrier passes a barrier on. The outbox must be empty.
-func (e *executor) sendBarrier(number uint64) {
+func (e *executor) sendBarrier(number int64) {
 	e.barrier.Store(number)
 	e.broadcast(frame.Marker{Kind: frame.Barrier, Number: number})
 }
 
 func (e *executor) broadcast(m frame.Marker) {
+	m.Attempt = e.out.attempt
 	for _, l := range e.links {
 		l.mark(m)
 	}
@@ -198,4 +222,13 @@ func (l *link) repeatMarkers() {
 	if number := l.from.barrier.Load(); number > 0 {
 		l.mark(frame.Marker{Kind: frame.Barrier, Number: number})
 	}
+}
+
+// backoff returns the wait after the nth failure in a row.
+func backoff(s *config.Topology, n int) time.Duration {
+	wait := s.RetryBackoff
+	for ; n > 1 && 0 < wait && wait < s.MaxRetryBackoff; n-- {
+		wait *= 2
+	}
+	return min(wait, s.MaxRetryBackoff)
 }

@@ -66,12 +66,18 @@ func (a *atlas) causeOf(v frame.Verdict) error {
 	}
 }
 
+// abandon is the value of a panic that is only a way to fail the running call.
+type abandon struct{ error }
+
+// Abandon fails the running call of user code with an error. It does not return.
+func Abandon(err error) { panic(abandon{err}) }
+
 // catch, when deferred, turns a panic into an error.
 func catch(err *error) {
-	switch p := recover(); p {
+	switch p := recover().(type) {
 	case nil:
-	case errStopping:
-		*err = errStopping
+	case abandon:
+		*err = p.error
 	default:
 		// The frames up to the panic are ours.
 		_, stack, _ := strings.Cut(string(debug.Stack()), "\npanic(")

@@ -3,32 +3,44 @@ package runtime
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/stormcell-io/stormcell/internal/acker"
 	"github.com/stormcell-io/stormcell/internal/frame"
+	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
 )
 
 // Held is an input tuple that its bolt will ack or fail later. Its methods may be called from any goroutine.
 type Held struct {
 	task  *Task
 	bolt  *bolt
+	holds *holds
 	tuple int // where the cursor was
+	// Under epochs.
+	attempt *attempt
+	suspect func(error) *pb.Suspect
 
 	mu       sync.Mutex
 	shares   []acker.Share
 	released bool
 }
 
+// holds counts the held tuples of a bolt, since it was opened.
+type holds struct {
+	count atomic.Int64
+	moved atomic.Int64 // when one last showed a sign of life
+}
+
 var (
-	errNoInput  = errors.New("Hold and ResetTimeout work only while a bolt is handling a tuple: keep the result of Hold for later")
+	errNoInput  = errors.New("this call is about the tuple that a bolt is handling, and there is none: make it from the handler")
 	errReleased = errors.New("a held tuple was used after it had been acked or failed, which has no effect: ack it once, after its last use")
 )
 
 // handler returns the task's bolt, which must be handling a tuple.
 func (t *Task) handler() *bolt {
-	b := t.executor.worker.bolts[t.executor.index]
-	if b == nil || !b.handling {
+	b := t.bolt()
+	if !b.handling {
 		panic(errNoInput)
 	}
 	return b
@@ -41,10 +53,15 @@ func (t *Task) Hold() *Held {
 		return h
 	}
 	b.succeeded--
-	b.counters.held.Add(1)
-	b.holdMoved.Store(int64(b.worker.now()))
-	b.lastHold = &Held{task: t, bolt: b, tuple: b.cursor.tuple, shares: b.out.fork(nil)}
-	return b.lastHold
+	b.out.touched++
+	h := &Held{task: t, bolt: b, holds: b.counters.holds.Load(), tuple: b.cursor.tuple, shares: b.out.fork(nil), attempt: b.attempt}
+	if h.attempt != nil {
+		h.suspect = b.cursor.input().accuse(b)
+	}
+	h.holds.count.Add(1)
+	h.holds.moved.Store(int64(b.worker.now()))
+	b.lastHold = h
+	return h
 }
 
 // currentHold returns the hold on the tuple that is running, or has just run.
@@ -63,13 +80,13 @@ func (t *Task) ResetTimeout() {
 
 // holdsExpire returns until when a marker should wait for held tuples. It gives up on ones that have been forgotten.
 func (b *bolt) holdsExpire() time.Duration {
-	switch {
-	case b.counters.held.Load() == 0:
+	switch holds := b.counters.holds.Load(); {
+	case holds.count.Load() == 0:
 		return 0
 	case !b.settings.Timeouts:
 		return never
 	default:
-		return time.Duration(b.holdMoved.Load()) + b.settings.MessageTimeout
+		return time.Duration(holds.moved.Load()) + b.settings.MessageTimeout
 	}
 }
 
@@ -81,7 +98,7 @@ func (h *Held) use(fn func()) {
 		h.task.ReportError(errReleased)
 		return
 	}
-	h.bolt.holdMoved.Store(int64(h.bolt.worker.now()))
+	h.holds.moved.Store(int64(h.bolt.worker.now()))
 	fn()
 }
 
@@ -103,6 +120,9 @@ func (h *Held) Fail(err error) {
 		h.bolt.counters.failed.Add(1)
 		h.task.ReportError(err)
 		h.bolt.condemn(h.shares, err)
+		if h.attempt != nil {
+			h.attempt.abort(h.suspect(err))
+		}
 		h.end()
 	})
 }
@@ -123,7 +143,7 @@ func (h *Held) release() {
 
 func (h *Held) end() {
 	h.released = true
-	if h.bolt.counters.held.Add(-1) == 0 {
+	if h.holds.count.Add(-1) == 0 {
 		h.bolt.bell.ring()
 	}
 }

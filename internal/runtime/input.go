@@ -3,6 +3,7 @@ package runtime
 import (
 	"github.com/stormcell-io/stormcell/internal/acker"
 	"github.com/stormcell-io/stormcell/internal/frame"
+	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
 )
 
 // input is one task's handler for one stream.
@@ -10,25 +11,59 @@ type input interface {
 	decode(tuples int, src []byte) (batch, error)
 	// run handles tuples from the cursor on, until the batch ends, one fails or the executor is interrupted.
 	run(b *bolt) error
+
+	// These are about the tuple that is running, or has just run.
+	keyHash(*cursor) (hash uint64, keyed bool)
+	accuse(*bolt) func(error) *pb.Suspect
+	bury(b *bolt, attempts int, cause string) bool
+}
+
+// Handler is what a bolt's task does with the tuples of one input.
+type Handler[T any] struct {
+	Handle func(T) error
+	// Preview, if set, is shown each batch before any of it is handled.
+	Preview func([]T)
+	// Bury, if set, sends a tuple that keeps failing to a dead-letter stream. Only epochs use it.
+	Bury func(v T, attempts int, cause *Failure)
 }
 
 type typedInput[T any] struct {
-	stream *Stream[T]
-	handle func(T) error
+	Handler[T]
+	stream     *Stream[T]
+	subscriber Subscriber[T]
 }
 
 // Handle gives a bolt's task the handler of its next input.
-func Handle[T any](t *Task, s *Stream[T], handle func(T) error) {
-	in := &typedInput[T]{s, handle}
+func Handle[T any](t *Task, s *Stream[T], h Handler[T]) {
+	in := &typedInput[T]{Handler: h, stream: s}
+	for _, sub := range s.Subscribers {
+		if sub.Component == t.executor.component.GetName() && sub.Input == len(t.inputs) {
+			in.subscriber = sub
+		}
+	}
 	if t.executor.settings.Debug {
-		in.handle = func(v T) error {
+		in.Handle = func(v T) error {
 			t.Log.Info("execute", "stream", s.Name, "tuple", v)
-			err := handle(v)
+			err := h.Handle(v)
 			t.Log.Info("executed", "stream", s.Name, "error", err)
 			return err
 		}
 	}
+	in.spareCondemned(t)
 	t.inputs = append(t.inputs, in)
+}
+
+func (in *typedInput[T]) current(c *cursor) *T { return &c.batch.(*typedBatch[T]).items[c.tuple-1] }
+
+func (in *typedInput[T]) keyHash(c *cursor) (uint64, bool) {
+	switch sub := &in.subscriber; {
+	case sub.Grouping != pb.Grouping_GROUPING_FIELDS:
+		return 0, false
+	case sub.Key != nil:
+		return sub.Key.Hash(in.current(c)), true
+	default:
+		return sub.Hash(*in.current(c)), true
+	}
 }
 
 func (in *typedInput[T]) decode(tuples int, src []byte) (batch, error) {
@@ -44,15 +79,22 @@ type cursor struct {
 	run, nextRun int
 	// The tuple to start next.
 	tuple int
+	// The outbox's effects when the last one was started.
+	effects uint64
 }
+
+func (c *cursor) input() input { return c.task.inputs[c.Input] }
 
 func (in *typedInput[T]) run(b *bolt) (err error) {
 	defer catch(&err)
-	c, o, handle := &b.cursor, &b.out, in.handle
+	c, o, handle := &b.cursor, &b.out, in.Handle
 	items := c.batch.(*typedBatch[T]).items
+	if in.Preview != nil && c.tuple == 0 {
+		in.Preview(items)
+	}
 	for c.tuple < len(items) {
 		for _, v := range items[c.tuple:c.enter(o)] {
-			c.tuple++
+			c.tuple, c.effects = c.tuple+1, o.effects()
 			if err := handle(v); err != nil || o.interrupt.Load() {
 				return err
 			}

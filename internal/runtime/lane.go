@@ -27,6 +27,7 @@ type lane[T any] struct {
 
 	out     *outbox
 	stream  *Stream[T]
+	sender  int
 	input   int
 	targets []target
 	turn    int
@@ -107,7 +108,7 @@ func (l *lane[T]) pump() {
 		}
 		l.out.backlog -= b.weight()
 		to := l.targets[l.turn]
-		to.link.send(ln, b, to.task, l.input)
+		to.link.send(ln, b, frame.Data{Sender: l.sender, Task: to.task, Input: l.input, Attempt: l.out.attempt})
 		l.pass()
 		sent++
 	}
@@ -126,6 +127,10 @@ func (l *lane[T]) flush(partial bool) bool {
 	}
 	l.listed = l.open != nil || len(l.backlog) > 0
 	return !l.listed
+}
+
+func (l *lane[T]) discard() {
+	l.open, l.items, l.runs, l.bytes, l.stamp, l.backlog, l.listed = nil, nil, nil, 0, 0, nil, false
 }
 
 // split takes a random part off a share.

@@ -73,9 +73,9 @@ func (l *link) grant(c frame.Credit) {
 }
 
 // send hands a batch over, on a line that was ready.
-func (l *link) send(ln *line, b batch, task, input int) {
+func (l *link) send(ln *line, b batch, data frame.Data) {
 	h := b.head()
-	data := frame.Data{From: l.from.index, Task: task, Input: input, Tuples: h.tuples, Weight: h.weight()}
+	data.Tuples, data.Weight = h.tuples, h.weight()
 	ln.tuples.Add(int64(data.Tuples))
 	ln.weight.Add(int64(data.Weight))
 	if ln.local != nil {
@@ -88,13 +88,13 @@ func (l *link) send(ln *line, b batch, task, input int) {
 	ln.session.sendInOrder(mem.NewBuffer(buf, frame.Pool))
 }
 
-// mark sends a marker. If there is no line, the next session repeats it.
+// mark sends a marker. If there is no line, the next session repeats it or, under epochs, the attempt is over.
 func (l *link) mark(m frame.Marker) {
 	m.From, m.To = l.from.index, l.to.index
 	switch ln := l.line.Load(); {
 	case ln == nil:
 	case ln.local != nil:
-		ln.local.deliver(delivery{marker: m})
+		ln.local.mark(m)
 	default:
 		ln.session.sendInOrder(mem.SliceBuffer(m.Append(nil)))
 	}
@@ -124,10 +124,12 @@ type delivery struct {
 
 func (in *inlet) deliver(d delivery) {
 	d.inlet, d.arrived = in, in.to.worker.now()
-	if d.marker.Kind == 0 {
-		in.to.counters.queued.Add(1)
-	}
+	in.to.counters.queued.Add(1)
 	in.to.inbox.put(d)
+}
+
+func (in *inlet) mark(m frame.Marker) {
+	in.to.inbox.put(delivery{Data: frame.Data{Attempt: m.Attempt}, marker: m, inlet: in})
 }
 
 // repay notes that a batch has been dealt with. Credit goes back in lumps, while the sender still has most of its

@@ -34,6 +34,7 @@ type outbox struct {
 	refusal error         // why an emit was not sent
 	random  wyrand
 	emitted uint64 // not counted yet
+	touched uint64 // rises with each change of state, and each hold
 
 	// interrupt asks the executor to come back to its main loop.
 	interrupt atomic.Bool
@@ -42,12 +43,19 @@ type outbox struct {
 
 	mu      sync.Mutex
 	rider   *acker.Share // the newest run of the current trees, while it has not been sealed
-	dirty   []interface{ flush(partial bool) bool }
-	backlog int // the weight of sealed batches
+	dirty   []anyLane
+	attempt uint64 // that its tuples belong to
+	backlog int    // the weight of sealed batches
 	acks    []acker.Share
 	// withhold keeps the acks until the bolt's Flush has succeeded.
 	withhold bool
 	resting  bool // the executor is waiting, and hears of credit by itself
+}
+
+// anyLane is a [lane] of any type.
+type anyLane interface {
+	flush(partial bool) bool
+	discard()
 }
 
 func (o *outbox) init(owner *executor) {
@@ -134,14 +142,26 @@ func (o *outbox) sealed(h *batchHead) {
 func (o *outbox) congested() {
 	o.interrupt.Store(true)
 	for o.backlog > maxBacklog {
-		if o.flush(true); o.backlog > maxBacklog && !o.rest(nil, true) {
-			o.stop()
+		if o.owner.doomed() {
+			// The call is left to run to its end: a spout without a position lives on, and must stay whole.
+			o.discard()
+		} else if o.flush(true); o.backlog > maxBacklog && !o.rest(nil, true) {
+			// The call could otherwise go on emitting for ever.
+			Abandon(errStopping)
 		}
 	}
 }
 
-// stop ends the call that is emitting, which could otherwise go on for ever, because the worker is stopping.
-func (o *outbox) stop() { panic(errStopping) }
+// discard drops the tuples of an attempt that is over.
+func (o *outbox) discard() {
+	for _, l := range o.dirty {
+		l.discard()
+	}
+	o.dirty, o.backlog, o.rider = nil, 0, nil
+}
+
+// effects changes whenever user code does something that only a rollback could undo.
+func (o *outbox) effects() uint64 { return o.emitted + o.touched }
 
 // rest lets go of the lock until the bell rings or the alarm goes. It returns false if the worker is stopping.
 func (o *outbox) rest(alarm <-chan time.Time, blocked bool) bool {

@@ -85,7 +85,9 @@ func (p *peer) greet(s *session, hello frame.Hello) {
 	}
 	for _, l := range p.links {
 		l.connect(nil, s)
-		l.repeatMarkers()
+		if w.epochs == nil {
+			l.repeatMarkers()
+		}
 	}
 	p.greeted.Store(true)
 	w.noteConnected()
@@ -104,6 +106,9 @@ func (p *peer) detach() {
 
 	w := p.worker
 	w.losses.Add(1)
+	if w.epochs != nil {
+		w.epochs.lostPeer(p.index)
+	}
 	for _, at := range w.atlas.spoutsAbove(p.index) {
 		w.sendLoss(at)
 	}
@@ -135,5 +140,8 @@ func (w *Worker) noteConnected() {
 	if len(w.missingPeers()) == 0 {
 		w.connected.Store(true)
 		w.wakeAll()
+	}
+	if w.epochs != nil {
+		w.epochs.report()
 	}
 }

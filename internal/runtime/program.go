@@ -6,12 +6,16 @@ import (
 	"github.com/stormcell-io/stormcell/internal/codec"
 	"github.com/stormcell-io/stormcell/internal/config"
 	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
+	"github.com/stormcell-io/stormcell/storm/store"
 )
 
 // Program is a valid graph and the code behind it.
 type Program struct {
 	Graph      *pb.Graph
 	Components map[string]Component
+	Settings   config.Topology
+	// Stores are those that the program links, besides the default.
+	Stores []store.Provider
 }
 
 // Component is the code of a spout or bolt.
@@ -35,6 +39,13 @@ type Hooks struct {
 	Tick   func() error
 	Flush  func() error
 	Finish func() error
+
+	Watermark func() error
+	Alarm     func() error
+
+	Restore func(Restored) error
+	Prepare func(Epoch) ([]byte, error)
+	Commit  func(Epoch) error
 }
 
 // Stream is an output of a component, shared by all its tasks.

@@ -2,6 +2,8 @@ package runtime
 
 import (
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -10,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/stormcell-io/stormcell/internal/graph"
 	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
 )
 
@@ -22,21 +25,45 @@ func (w *Worker) Phase() pb.Phase {
 		return !slices.ContainsFunc(w.executors, func(e *executor) bool { return !test(e) })
 	}
 	switch status := w.status(); {
-	case all(func(e *executor) bool { return e.barrier.Load() >= drainBarrier }):
+	case all((*executor).drained):
 		return pb.Phase_PHASE_DRAINED
-	case all(func(e *executor) bool { return e.ended.Load() }):
+	case all((*executor).finished):
 		return pb.Phase_PHASE_FINISHED
 	case status == pb.Status_STATUS_UNSPECIFIED || !w.connected.Load(),
-		status == pb.Status_STATUS_ACTIVE && !all(func(e *executor) bool { return e.opened.Load() }):
+		status == pb.Status_STATUS_ACTIVE && !all((*executor).ready):
 		return pb.Phase_PHASE_STARTING
 	default:
 		return pb.Phase_PHASE_RUNNING
 	}
 }
 
+func (e *executor) ready() bool {
+	if e.worker.epochs != nil {
+		return e.settled.Load() != nil
+	}
+	return e.opened.Load()
+}
+
+func (e *executor) finished() bool {
+	if e.worker.epochs != nil {
+		return e.settled.Load().GetEnd()
+	}
+	return e.ended.Load()
+}
+
+func (e *executor) drained() bool {
+	if epochs := e.worker.epochs; epochs != nil {
+		return e.settled.Load().GetStop() || epochs.halted.Load() && draining(e.worker.status())
+	}
+	return e.barrier.Load() >= drainBarrier
+}
+
 // Halted returns why some executors have stopped for good, or nil.
 func (w *Worker) Halted() error {
 	var errs []error
+	if reason := w.checkpoints().GetHalted(); reason != "" {
+		errs = append(errs, errors.New(reason))
+	}
 	for _, e := range w.executors {
 		if err := e.halted.Load(); err != nil {
 			errs = append(errs, *err)
@@ -47,11 +74,14 @@ func (w *Worker) Halted() error {
 
 // Report describes the worker as it is now. It does not wait for any executor.
 func (w *Worker) Report() *pb.WorkerReport {
-	report := &pb.WorkerReport{Phase: w.Phase(), MissingPeers: w.missingPeers(), LostConnections: w.losses.Load()}
+	report := &pb.WorkerReport{Phase: w.Phase(), MissingPeers: w.missingPeers(), LostConnections: w.losses.Load(), Checkpoints: w.checkpoints()}
 	for _, e := range w.executors {
 		r := &pb.ExecutorReport{
 			Component: e.component.GetName(), FirstTask: uint32(e.first), LastTask: uint32(e.last),
-			Counters: e.counters.snapshot(w.now()), Errors: e.errors.newest(),
+			Counters: e.counters.snapshot(w.now()), Errors: e.errors.newest(), Notes: e.notes.list(),
+		}
+		if from := e.straggler.Load(); from != nil && e.worker.epochs != nil {
+			r.Notes = append(r.Notes, fmt.Sprintf("a barrier has yet to come from %s, task %d", graph.Title(from.component), from.first))
 		}
 		if err := e.halted.Load(); err != nil {
 			r.Halted = clip((*err).Error(), maxErrorBytes)
@@ -61,12 +91,49 @@ func (w *Worker) Report() *pb.WorkerReport {
 	return report
 }
 
+func (w *Worker) checkpoints() *pb.CheckpointReport {
+	if w.epochs == nil || w.epochs.host == nil {
+		return nil
+	}
+	return w.epochs.host.report()
+}
+
+// notes are what an executor's tasks have to say, by id. The executor's own is under 0.
+type notes struct {
+	mu     sync.Mutex
+	byTask map[int]string
+}
+
+func (n *notes) set(task int, text string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.byTask == nil {
+		n.byTask = map[int]string{}
+	}
+	if n.byTask[task] = clip(text, maxErrorBytes); text == "" {
+		delete(n.byTask, task)
+	}
+}
+
+func (n *notes) clear() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	clear(n.byTask)
+}
+
+func (n *notes) list() []string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Compact(slices.Sorted(maps.Values(n.byTask)))
+}
+
 // counters are added to once a batch, and read from any goroutine.
 type counters struct {
 	emitted, transferred, executed        atomic.Uint64
 	acked, failed, timedOut, deadLettered atomic.Uint64
 	completeMicros                        atomic.Uint64
-	pending, retrying, held, queued       atomic.Int64
+	pending, retrying, queued             atomic.Int64
+	holds                                 atomic.Pointer[holds]
 	idle, blocked                         stopwatch
 }
 
@@ -77,7 +144,7 @@ func (c *counters) snapshot(now time.Duration) *pb.Counters {
 		Emitted: c.emitted.Load(), Transferred: c.transferred.Load(), Executed: c.executed.Load(),
 		Acked: c.acked.Load(), Failed: c.failed.Load(), TimedOut: c.timedOut.Load(), DeadLettered: c.deadLettered.Load(),
 		Pending: uint64(c.pending.Load()), Retrying: uint64(c.retrying.Load()),
-		Held: uint64(c.held.Load()), Queued: uint64(c.queued.Load()),
+		Held: uint64(c.holds.Load().count.Load()), Queued: uint64(c.queued.Load()),
 		CompleteTime: &durationpb.Duration{Seconds: int64(micros / 1e6), Nanos: int32(micros % 1e6 * 1e3)},
 		BlockedTime:  durationpb.New(c.blocked.read(now)),
 		IdleTime:     durationpb.New(c.idle.read(now)),

@@ -29,7 +29,7 @@ func newRoute[T any](t *Task, s *Stream[T], sub Subscriber[T]) route[T] {
 		targets[i] = target{e.links[e.worker.atlas.byTask[id].index], id}
 	}
 	newLane := func(targets []target) lane[T] {
-		return lane[T]{out: &e.out, stream: s, input: sub.Input, targets: targets, turn: rand.IntN(len(targets))}
+		return lane[T]{out: &e.out, stream: s, sender: t.ID, input: sub.Input, targets: targets, turn: rand.IntN(len(targets))}
 	}
 
 	switch sub.Grouping {
@@ -45,6 +45,8 @@ func newRoute[T any](t *Task, s *Stream[T], sub Subscriber[T]) route[T] {
 		}
 	case pb.Grouping_GROUPING_GLOBAL:
 		targets = targets[:1]
+	case pb.Grouping_GROUPING_IDENTITY:
+		targets = targets[t.Index%len(targets):][:1]
 	}
 
 	r := route[T]{lanes: make([]lane[T], len(targets)), firstTask: ids[0]}

@@ -149,7 +149,7 @@ func (s *session) dispatch(kind frame.Kind, body []byte, message mem.Buffer) err
 		if err != nil || in == nil {
 			return errors.Join(err, errMisaddressed)
 		}
-		in.deliver(delivery{marker: m})
+		in.mark(m)
 	case frame.KindCredit:
 		c, err := frame.ParseCredit(body)
 		l := s.link(c.Sender, c.Receiver)
@@ -176,6 +176,11 @@ func (s *session) dispatch(kind frame.Kind, body []byte, message mem.Buffer) err
 			return errors.Join(err, errMisaddressed)
 		}
 		w.sendLoss(spout.place)
+	case frame.KindOrder, frame.KindStatus:
+		if w.epochs == nil {
+			return errMisaddressed
+		}
+		return w.epochs.read(s.peer.index, kind, body)
 	default:
 		return frame.ErrCorrupt
 	}
@@ -187,11 +192,11 @@ func (s *session) readData(body []byte, message mem.Buffer) error {
 	if err != nil {
 		return err
 	}
-	to := at(s.peer.worker.atlas.byTask, d.Task)
-	if to == nil || d.Input >= len(to.component.GetInputs()) {
+	from, to := at(s.peer.worker.atlas.byTask, d.Sender), at(s.peer.worker.atlas.byTask, d.Task)
+	if from == nil || to == nil || d.Input >= len(to.component.GetInputs()) {
 		return errMisaddressed
 	}
-	in := s.inlet(d.From, to.index)
+	in := s.inlet(from.index, to.index)
 	if in == nil {
 		return errMisaddressed
 	}

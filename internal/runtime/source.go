@@ -44,7 +44,10 @@ type sourceBook[T any] struct {
 	ledger   *acker.Ledger[record[T]]
 	tracking bool
 	retries  retryQueue[T]
-	bury     func(v T, attempts int, cause *Failure, m Message)
+	retried  uint64
+	// Under epochs: the records of the one that is open, and of the one that awaits its commit.
+	current, sealed epochLog[T]
+	bury            func(v T, attempts int, cause *Failure, m Message)
 }
 
 // NewSource connects a spout's task to one of its component's streams.
@@ -70,15 +73,24 @@ func (s *Source[T]) To(task int) *Source[T] {
 
 // Emit starts a tree.
 func (s *Source[T]) Emit(v T, m Message) {
-	if !s.tracking {
+	switch {
+	case s.spout.attempt != nil:
+		s.log(v, m)
+	case s.tracking:
+		root, r := s.open()
+		s.fill(r, v, m)
+		s.send(s.writer, root, v)
+	default:
 		s.EmitUntracked(v)
 		if m.HasID && s.state.task.hooks.Ack != nil {
 			s.state.instant = append(s.state.instant, m.ID)
 			s.spout.bell.ring()
 		}
-		return
 	}
-	root, r := s.open()
+}
+
+// fill makes the record of a tuple.
+func (s *Source[T]) fill(r *record[T], v T, m Message) {
 	r.id, r.hasID, r.direct = m.ID, m.HasID, s.direct
 	if plan := s.all.plan; plan.Flat() {
 		r.value, r.size = v, uint32(min(plan.Size(&v), maxRetained))
@@ -90,7 +102,6 @@ func (s *Source[T]) Emit(v T, m Message) {
 		}
 	}
 	s.state.retained += int(r.size)
-	s.send(s.writer, root, v)
 }
 
 // EmitUntracked sends a tuple that is part of no tree.
@@ -227,11 +238,12 @@ func (b *sourceBook[T]) fail(r record[T], v frame.Verdict) {
 	due := s.now
 	if v.Outcome != frame.Lost {
 		r.tries = saturatingNext(r.tries)
-		due += s.backoff(int(r.tries))
+		due += backoff(&s.settings, int(r.tries))
 	}
 	state.retrying++
 	state.retained += int(r.size)
-	heap.Push(&b.retries, retry[T]{r, due})
+	b.retried++
+	heap.Push(&b.retries, retry[T]{r, due, b.retried})
 }
 
 func saturatingNext(n uint8) uint8 { return max(n, n+1) }
@@ -243,14 +255,22 @@ func (b *sourceBook[T]) retry() time.Duration {
 		}
 		again := heap.Pop(&b.retries).(retry[T]).record
 		b.state.retrying--
-		root, r := b.open()
-		*r = again
 		w := b.all
 		if again.direct != 0 {
 			w = w.To(int(again.direct))
 		}
 		// A custom grouping is user code.
-		b.state.task.ReportError(protect(func() error { b.send(w, root, again.value); return nil }))
+		b.state.task.ReportError(protect(func() error {
+			if b.spout.attempt != nil {
+				b.keep(again)
+				b.emitLogged(w, again.value)
+			} else {
+				root, r := b.open()
+				*r = again
+				b.send(w, root, again.value)
+			}
+			return nil
+		}))
 	}
 	return never
 }

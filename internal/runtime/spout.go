@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"errors"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,8 @@ const (
 	pollCalls = 4096
 	// maxRetained bounds the memory of the records that a task keeps in case they must be sent again.
 	maxRetained = 256 << 20
+	// maxUncommitted bounds the work that a rollback can undo, for a spout that has a position and so keeps nothing.
+	maxUncommitted = 1<<31 - 1
 )
 
 // spout is an executor of spout tasks.
@@ -33,6 +36,8 @@ type spout struct {
 	lastEmit  time.Duration
 	nextSweep time.Duration
 	napper    napper
+
+	appetite appetite // as last reported
 }
 
 // spoutState is what the executor knows about one spout task.
@@ -40,7 +45,7 @@ type spoutState struct {
 	task     *Task
 	books    []book
 	window   acker.Window
-	pending  int // open trees
+	pending  int // open trees, or records that have not been committed
 	retrying int
 	retained int      // bytes
 	instant  []uint64 // ids to ack at once, when nothing is tracked
@@ -58,6 +63,11 @@ type book interface {
 	failOlder(cutoff time.Duration, outcome frame.Outcome)
 	// retry sends records again while they are due and there is room, and returns when the next one will be due.
 	retry() time.Duration
+
+	// Under epochs: seal closes the list of an epoch's records, commit acks those, and rollBack fails all that are left.
+	seal()
+	commit()
+	rollBack()
 }
 
 func newSpout(w *Worker, p *place) *spout {
@@ -73,7 +83,11 @@ func (s *spout) run() error {
 		s.out.interrupt.Store(false)
 		s.now = s.worker.now()
 		status := s.worker.status()
-		if err := s.setActive(status == pb.Status_STATUS_ACTIVE && s.worker.connected.Load()); err != nil {
+		allowed, err := s.followEpochs()
+		if err == nil {
+			err = s.setActive(status == pb.Status_STATUS_ACTIVE && s.worker.connected.Load() && allowed)
+		}
+		if err != nil {
 			return err
 		}
 		s.readMail()
@@ -90,11 +104,14 @@ func (s *spout) run() error {
 			s.lastEmit = s.now
 		}
 		pending, done := s.tally()
-		if empty && pending == 0 {
-			s.sendMarkers(done, status)
-		}
-		if pending > 0 {
+		switch {
+		case s.worker.epochs != nil:
+			s.reportAppetite(done)
+			until = min(until, s.commitDue)
+		case pending > 0:
 			until = min(until, s.nextSweep)
+		case empty:
+			s.sendMarkers(done, status)
 		}
 		if dry {
 			s.pause(until, congested || !empty || s.active && !done && until > s.now+maxPoll)
@@ -108,7 +125,7 @@ func (s *spout) setActive(active bool) error {
 		return nil
 	}
 	if !s.opened.Load() {
-		if err := s.open(); err != nil {
+		if err := s.open(s.worker.ctx); err != nil {
 			return err
 		}
 	}
@@ -149,12 +166,16 @@ func (s *spout) readMail() {
 // book returns nil before the tasks are open, when mail can only be for an earlier life.
 func (s *spout) book(root acker.Root) book { return s.books[int(root.Ledger())-s.firstLedger] }
 
-func (s *spout) failOlder(cutoff time.Duration, outcome frame.Outcome) {
+func (s *spout) eachBook(fn func(book)) {
 	for _, b := range s.books {
 		if b != nil {
-			b.failOlder(cutoff, outcome)
+			fn(b)
 		}
 	}
+}
+
+func (s *spout) failOlder(cutoff time.Duration, outcome frame.Outcome) {
+	s.eachBook(func(b book) { b.failOlder(cutoff, outcome) })
 }
 
 // sweep times trees out.
@@ -219,33 +240,37 @@ func (s *spout) afterNext(state *spoutState, err error) {
 	case errors.Is(err, ErrEndOfInput):
 		state.exhausted = true
 	case outcomeOf(err) == frame.Final:
-		s.halt(state.task, err)
+		state.task.ReportError(err)
+		s.halt(err)
 	default:
 		state.task.ReportError(err)
 		state.errors++
-		state.resume = s.worker.now() + s.backoff(state.errors)
+		state.resume = s.worker.now() + backoff(&s.settings, state.errors)
 	}
 }
 
-// backoff returns the wait after the nth failure in a row.
-func (s *spout) backoff(n int) time.Duration {
-	wait := s.settings.RetryBackoff
-	for ; n > 1 && 0 < wait && wait < s.settings.MaxRetryBackoff; n-- {
-		wait *= 2
-	}
-	return min(wait, s.settings.MaxRetryBackoff)
-}
-
-// room returns how many more trees the task may open.
+// room returns how many more records the task may have pending.
 func (state *spoutState) room() int {
-	if limit := state.task.executor.settings.MaxSpoutPending; limit > 0 {
-		return limit - state.pending
+	switch e := state.task.executor; {
+	case e.settings.MaxSpoutPending > 0:
+		return e.settings.MaxSpoutPending - state.pending
+	case e.attempt != nil:
+		return math.MaxInt
+	default:
+		return state.window.Limit() - state.pending
 	}
-	return state.window.Limit() - state.pending
 }
 
 func (state *spoutState) wantsMore() bool {
-	return state.room() > 0 && state.retained < maxRetained && state.retrying < maxRetrying
+	return state.room() > 0 && state.retained < state.budget() && state.retrying < maxRetrying
+}
+
+// budget returns the bound on the bytes of the task's pending records.
+func (state *spoutState) budget() int {
+	if state.task.executor.rewinds() {
+		return maxUncommitted
+	}
+	return maxRetained
 }
 
 func (state *spoutState) ackInstantly() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 )
 
 // Task is one copy of a spout or bolt. Its methods are for its own goroutine, unless they say otherwise.
@@ -12,14 +13,33 @@ type Task struct {
 	Index int // among its component's
 	Log   *slog.Logger
 
+	ctx      context.Context
 	executor *executor
 	hooks    Hooks
 	inputs   []input     // of a bolt
 	spout    *spoutState // of a spout
+	saving
+	timing
 }
 
-// Context ends when the worker is stopping.
-func (t *Task) Context() context.Context { return t.executor.worker.ctx }
+type taskKey struct{}
+
+// Context ends when the worker is stopping, or the task is about to be rolled back.
+func (t *Task) Context() context.Context { return t.ctx }
+
+// TaskOf returns the task whose context that is.
+func TaskOf(ctx context.Context) *Task { return ctx.Value(taskKey{}).(*Task) }
+
+// Note sets what the task has to say about its progress. It may be called from any goroutine.
+func (t *Task) Note(text string) { t.executor.notes.set(t.ID, text) }
+
+// Blocked returns how long the task has waited for room downstream, in all.
+func (t *Task) Blocked() time.Duration {
+	return t.executor.counters.blocked.read(t.executor.worker.now())
+}
+
+// Sender returns the id of the task that sent the running tuple.
+func (t *Task) Sender() int { return t.handler().cursor.Sender }
 
 // TasksOf returns the ids of a component's tasks, in order.
 func (t *Task) TasksOf(component string) []int { return t.executor.worker.atlas.tasksOf(component) }
@@ -52,6 +72,19 @@ func (t *Task) call(fn func() error) error {
 		return nil
 	}
 	return t.executor.out.outcome(protect(fn))
+}
+
+// try is call for code whose failure is recorded. Under epochs it also ends the attempt, if the code has had effects
+// or if it is vital. what names the code.
+func (t *Task) try(what string, vital bool, fn func() error) error {
+	e := t.executor
+	before := e.out.effects()
+	err := t.call(fn)
+	t.ReportError(err)
+	if err != nil && e.attempt != nil && (vital || e.out.effects() != before) {
+		e.attempt.abort(e.suspect(what, err))
+	}
+	return err
 }
 
 func protect(fn func() error) (err error) {

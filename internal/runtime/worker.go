@@ -13,6 +13,7 @@ import (
 	"github.com/stormcell-io/stormcell/internal/frame"
 	"github.com/stormcell-io/stormcell/internal/graph"
 	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
+	"github.com/stormcell-io/stormcell/storm/store"
 )
 
 // Options say which part of a topology a [Worker] runs.
@@ -20,6 +21,8 @@ type Options struct {
 	Layout *pb.Layout
 	Index  int
 	Log    *slog.Logger
+	// Store keeps the checkpoints, if the topology has epochs.
+	Store store.Store
 	// VirtualTime must be set inside a synctest bubble.
 	VirtualTime bool
 }
@@ -38,7 +41,9 @@ type Worker struct {
 	spouts []*spout
 	bolts  []*bolt
 	peers  []*peer // by worker index; nil where there is no need to talk
+	epochs *epochs // nil if the topology recovers by trees
 
+	running   sync.WaitGroup
 	ctx       context.Context
 	stop      context.CancelFunc
 	stopping  atomic.Bool
@@ -71,6 +76,9 @@ func New(program Program, o Options) (*Worker, error) {
 			w.executors = append(w.executors, &w.bolts[p.index].executor)
 		}
 	}
+	if program.Graph.GetEpochs() {
+		w.epochs = newEpochs(w, o.Store)
+	}
 	w.wire()
 	w.noteConnected()
 	return w, nil
@@ -86,6 +94,11 @@ func (w *Worker) wire() {
 		}
 	}
 	meet(w.atlas.spoutsAbove(w.index)...)
+	for _, p := range w.atlas.places {
+		if w.epochs != nil && (w.index == coordinatorIndex || p.worker == coordinatorIndex) {
+			meet(p)
+		}
+	}
 	for _, e := range w.executors {
 		meet(w.atlas.senders(e.component)...)
 		if e.component.GetSpout() {
@@ -106,10 +119,15 @@ func (w *Worker) wire() {
 // Run runs the executors until ctx ends or one of them cannot go on, then closes the tasks.
 func (w *Worker) Run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, w.stop)()
-	var running sync.WaitGroup
-	errs := make([]error, len(w.executors))
+	errs := make([]error, len(w.executors)+1)
+	if w.epochs != nil && w.epochs.host != nil {
+		w.running.Go(func() {
+			defer w.stop()
+			errs[len(w.executors)] = w.epochs.host.run(w.ctx)
+		})
+	}
 	for i, e := range w.executors {
-		running.Go(func() {
+		w.running.Go(func() {
 			defer func() {
 				w.stop()
 				errs[i] = errors.Join(errs[i], e.close())
@@ -125,7 +143,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	<-w.ctx.Done()
 	w.stopping.Store(true)
 	w.wakeAll()
-	running.Wait()
+	w.running.Wait()
 	return joinDistinct(errs)
 }
 
@@ -164,6 +182,9 @@ func (w *Worker) wakeAll() {
 	for _, e := range w.executors {
 		e.out.interrupt.Store(true)
 		e.bell.ring()
+	}
+	if w.epochs != nil && w.epochs.host != nil {
+		w.epochs.host.inbox.bell.ring()
 	}
 	w.changed.ring()
 }

@@ -15,6 +15,8 @@ type Writer[T any] struct {
 	maxBytes int
 	plain    bool // the tuples are flat and nobody is debugging
 
+	copied int // the size of the last tuple that was not plain
+
 	task   *Task
 	stream *Stream[T]
 	direct map[int]*Writer[T] // by task
@@ -78,6 +80,7 @@ func (w *Writer[T]) emitCarefully(v T) {
 	}
 	for i := range w.routes {
 		own, size, err := copyOf(w.plan, v)
+		w.copied = size
 		switch r := &w.routes[i]; {
 		case err != nil:
 			w.out.refuse(fmt.Errorf("a tuple on the stream %q cannot be sent: %w", w.stream.Name, err))

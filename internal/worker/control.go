@@ -65,7 +65,10 @@ func (w *worker) Control(stream grpc.BidiStreamingServer[pb.Directive, pb.Worker
 }
 
 func isNews(report, last *pb.WorkerReport) bool {
-	return report.GetPhase() != last.GetPhase() || !slices.Equal(report.GetMissingPeers(), last.GetMissingPeers())
+	return report.GetPhase() != last.GetPhase() || !slices.Equal(report.GetMissingPeers(), last.GetMissingPeers()) ||
+		report.GetCheckpoints().GetHalted() != last.GetCheckpoints().GetHalted() ||
+		// An update is waiting for the first commit.
+		report.GetCheckpoints().GetCommits() > 0 && last.GetCheckpoints().GetCommits() == 0
 }
 
 func (w *worker) follow(d *pb.Directive) {

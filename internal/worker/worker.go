@@ -16,6 +16,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/stormcell-io/stormcell/internal/checkpoint"
+	"github.com/stormcell-io/stormcell/internal/clusterstore"
 	"github.com/stormcell-io/stormcell/internal/config"
 	"github.com/stormcell-io/stormcell/internal/graph"
 	"github.com/stormcell-io/stormcell/internal/pki"
@@ -72,7 +74,16 @@ func newWorker(spec *pb.WorkerSpec, compile Compiler) (*worker, error) {
 	if w.credentials, err = pki.Open(spec.GetCredentials()); err != nil {
 		return nil, err
 	}
-	w.runtime, err = runtime.New(program, runtime.Options{Layout: spec.GetLayout(), Index: int(spec.GetId().GetIndex()), Log: w.log})
+	options := runtime.Options{Layout: spec.GetLayout(), Index: int(spec.GetId().GetIndex()), Log: w.log}
+	if program.Graph.GetEpochs() {
+		if options.Store, err = checkpoint.Choose(program.Stores, spec.GetTopologyName(), program.Settings); err != nil {
+			return nil, err
+		}
+		if options.Store == nil {
+			options.Store = clusterstore.New(spec.GetNimbuses(), w.credentials, spec.GetTopologyName())
+		}
+	}
+	w.runtime, err = runtime.New(program, options)
 	if err != nil {
 		return nil, err
 	}

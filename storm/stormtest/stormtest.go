@@ -16,9 +16,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stormcell-io/stormcell/internal/checkpoint"
 	"github.com/stormcell-io/stormcell/internal/local"
 	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
 	"github.com/stormcell-io/stormcell/storm"
+	"github.com/stormcell-io/stormcell/storm/store"
 )
 
 // patience is how much virtual time a topology gets to finish or drain.
@@ -36,7 +38,7 @@ func Drive(t *testing.T, build func(*storm.Topology) error, script func(*Cluster
 	var report Report
 	synctest.Test(t, func(t *testing.T) {
 		simulate := func(o *local.Options) error {
-			o.Name, o.Log = t.Name(), slog.New(slog.NewTextHandler(t.Output(), nil))
+			o.Name, o.Log = "test", slog.New(slog.NewTextHandler(t.Output(), nil))
 			o.Workers, o.VirtualTime = math.MaxInt, true
 			o.Drive = func(inner *local.Cluster) {
 				c := &Cluster{t, inner}
@@ -61,6 +63,17 @@ func Workers(n int) storm.RunOption {
 		return nil
 	}
 }
+
+// Store keeps a topology's checkpoints in s, so that a later run can resume from them. [NewStore] makes one.
+func Store(s store.Store) storm.RunOption {
+	return func(o *local.Options) error {
+		o.Store = s
+		return nil
+	}
+}
+
+// NewStore returns an empty store in memory.
+func NewStore() store.Store { return checkpoint.Memory() }
 
 // Bolt passes inputs through one task of a bolt, to their end, and returns what it emitted. An error from the bolt
 // fails the test.
@@ -122,12 +135,21 @@ func (c *Cluster) Activate() { c.inner.SetStatus(pb.Status_STATUS_ACTIVE) }
 // Deactivate stops the calls of the spouts' Next.
 func (c *Cluster) Deactivate() { c.inner.SetStatus(pb.Status_STATUS_INACTIVE) }
 
-// Restart restarts the workers that run a component. Their tasks are closed and opened afresh, and the tuples in them
-// are lost.
+// Restart restarts the workers that run a component. Their tasks are closed and opened afresh, the tuples in them
+// are lost, and state goes back to the last commit.
 func (c *Cluster) Restart(component string) {
 	c.t.Helper()
 	for _, worker := range c.workersOf(component) {
 		c.inner.Restart(worker)
+	}
+}
+
+// Rescale stops every worker where it is, and starts the topology again with that many executors of a component.
+// State moves with its keys.
+func (c *Cluster) Rescale(component string, executors int) {
+	c.t.Helper()
+	if err := c.inner.Rescale(component, executors); err != nil {
+		c.t.Fatal(err)
 	}
 }
 

@@ -32,7 +32,9 @@ type EpochOrder struct {
 	Cut       *Cut `protobuf:"bytes,3,opt,name=cut,proto3" json:"cut,omitempty"`
 	Committed *Cut `protobuf:"bytes,4,opt,name=committed,proto3" json:"committed,omitempty"`
 	// Tuples that have failed too often to be run again.
-	Condemned     []*Suspect `protobuf:"bytes,5,rep,name=condemned,proto3" json:"condemned,omitempty"`
+	Condemned []*Suspect `protobuf:"bytes,5,rep,name=condemned,proto3" json:"condemned,omitempty"`
+	// Nothing more will run.
+	Halted        bool `protobuf:"varint,6,opt,name=halted,proto3" json:"halted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -100,6 +102,13 @@ func (x *EpochOrder) GetCondemned() []*Suspect {
 		return x.Condemned
 	}
 	return nil
+}
+
+func (x *EpochOrder) GetHalted() bool {
+	if x != nil {
+		return x.Halted
+	}
+	return false
 }
 
 type Cut struct {
@@ -290,8 +299,12 @@ type Suspect struct {
 	Cause    string `protobuf:"bytes,3,opt,name=cause,proto3" json:"cause,omitempty"`
 	Attempts uint32 `protobuf:"varint,4,opt,name=attempts,proto3" json:"attempts,omitempty"`
 	// No retry would help, or the tuple was not to blame.
-	Final         bool `protobuf:"varint,5,opt,name=final,proto3" json:"final,omitempty"`
-	Outage        bool `protobuf:"varint,6,opt,name=outage,proto3" json:"outage,omitempty"`
+	Final  bool `protobuf:"varint,5,opt,name=final,proto3" json:"final,omitempty"`
+	Outage bool `protobuf:"varint,6,opt,name=outage,proto3" json:"outage,omitempty"`
+	// It has a dead-letter stream to go to.
+	Buriable bool `protobuf:"varint,7,opt,name=buriable,proto3" json:"buriable,omitempty"`
+	// The tuple, or the call, in words.
+	What          string `protobuf:"bytes,8,opt,name=what,proto3" json:"what,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -368,18 +381,33 @@ func (x *Suspect) GetOutage() bool {
 	return false
 }
 
+func (x *Suspect) GetBuriable() bool {
+	if x != nil {
+		return x.Buriable
+	}
+	return false
+}
+
+func (x *Suspect) GetWhat() string {
+	if x != nil {
+		return x.What
+	}
+	return ""
+}
+
 var File_stormcell_v1_epoch_proto protoreflect.FileDescriptor
 
 const file_stormcell_v1_epoch_proto_rawDesc = "" +
 	"\n" +
-	"\x18stormcell/v1/epoch.proto\x12\fstormcell.v1\x1a\x1dstormcell/v1/checkpoint.proto\"\xe3\x01\n" +
+	"\x18stormcell/v1/epoch.proto\x12\fstormcell.v1\x1a\x1dstormcell/v1/checkpoint.proto\"\xfb\x01\n" +
 	"\n" +
 	"EpochOrder\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x04R\aattempt\x120\n" +
 	"\arestore\x18\x02 \x01(\v2\x16.stormcell.v1.ManifestR\arestore\x12#\n" +
 	"\x03cut\x18\x03 \x01(\v2\x11.stormcell.v1.CutR\x03cut\x12/\n" +
 	"\tcommitted\x18\x04 \x01(\v2\x11.stormcell.v1.CutR\tcommitted\x123\n" +
-	"\tcondemned\x18\x05 \x03(\v2\x15.stormcell.v1.SuspectR\tcondemned\"A\n" +
+	"\tcondemned\x18\x05 \x03(\v2\x15.stormcell.v1.SuspectR\tcondemned\x12\x16\n" +
+	"\x06halted\x18\x06 \x01(\bR\x06halted\"A\n" +
 	"\x03Cut\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x10\n" +
 	"\x03end\x18\x02 \x01(\bR\x03end\x12\x12\n" +
@@ -393,14 +421,16 @@ const file_stormcell_v1_epoch_proto_rawDesc = "" +
 	"\texhausted\x18\x06 \x01(\bR\texhausted\x12\x12\n" +
 	"\x04full\x18\a \x01(\bR\x04full\x12\x1a\n" +
 	"\bprepared\x18\b \x01(\x04R\bprepared\x12(\n" +
-	"\x05parts\x18\t \x03(\v2\x12.stormcell.v1.PartR\x05parts\"\x9d\x01\n" +
+	"\x05parts\x18\t \x03(\v2\x12.stormcell.v1.PartR\x05parts\"\xcd\x01\n" +
 	"\aSuspect\x12\x1c\n" +
 	"\tcomponent\x18\x01 \x01(\tR\tcomponent\x12\x14\n" +
 	"\x05tuple\x18\x02 \x01(\x06R\x05tuple\x12\x14\n" +
 	"\x05cause\x18\x03 \x01(\tR\x05cause\x12\x1a\n" +
 	"\battempts\x18\x04 \x01(\rR\battempts\x12\x14\n" +
 	"\x05final\x18\x05 \x01(\bR\x05final\x12\x16\n" +
-	"\x06outage\x18\x06 \x01(\bR\x06outageBBZ@github.com/stormcell-io/stormcell/proto/stormcell/v1;stormcellv1b\x06proto3"
+	"\x06outage\x18\x06 \x01(\bR\x06outage\x12\x1a\n" +
+	"\bburiable\x18\a \x01(\bR\bburiable\x12\x12\n" +
+	"\x04what\x18\b \x01(\tR\x04whatBBZ@github.com/stormcell-io/stormcell/proto/stormcell/v1;stormcellv1b\x06proto3"
 
 var (
 	file_stormcell_v1_epoch_proto_rawDescOnce sync.Once

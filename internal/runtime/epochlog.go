@@ -1,0 +1,87 @@
+package runtime
+
+import (
+	"unsafe"
+
+	"github.com/stormcell-io/stormcell/internal/frame"
+)
+
+// epochLog is what a spout has emitted on one stream in one epoch.
+type epochLog[T any] struct {
+	// A spout without a position needs them all, to send them again. One with a position needs those with ids, if it
+	// wants acks.
+	records      []record[T]
+	count, bytes int
+}
+
+// log is Emit under epochs.
+func (s *Source[T]) log(v T, m Message) {
+	if !s.spout.rewinds() {
+		var r record[T]
+		s.fill(&r, v, m)
+		s.keep(r)
+		s.emitLogged(s.writer, v)
+		return
+	}
+	s.emitLogged(s.writer, v)
+	size := s.writer.copied
+	if s.writer.plain {
+		size = s.writer.plan.Size(&v)
+	}
+	s.count(size)
+	s.state.retained += size
+	if m.HasID && s.state.task.hooks.Ack != nil {
+		s.current.records = append(s.current.records, record[T]{id: m.ID, hasID: true})
+	}
+}
+
+// keep adds a record, whose own size has been counted as retained already.
+func (b *sourceBook[T]) keep(r record[T]) {
+	overhead := int(unsafe.Sizeof(r))
+	b.current.records = append(b.current.records, r)
+	b.count(int(r.size) + overhead)
+	b.state.retained += overhead
+}
+
+func (b *sourceBook[T]) count(bytes int) {
+	b.current.count++
+	b.current.bytes += bytes
+	b.state.pending++
+}
+
+func (b *sourceBook[T]) emitLogged(w *Writer[T], v T) {
+	if w.Emit(v); w.out.refusal != nil {
+		err := w.out.outcome(nil)
+		b.state.task.ReportError(err)
+		b.spout.attempt.abort(b.spout.suspect("a record", err))
+	}
+}
+
+func (b *sourceBook[T]) seal() { b.sealed, b.current = b.current, epochLog[T]{} }
+
+// take empties a log.
+func (b *sourceBook[T]) take(log *epochLog[T]) epochLog[T] {
+	taken := *log
+	*log = epochLog[T]{}
+	b.state.pending -= taken.count
+	b.state.retained -= taken.bytes
+	return taken
+}
+
+func (b *sourceBook[T]) commit() {
+	log := b.take(&b.sealed)
+	b.spout.counters.acked.Add(uint64(log.count))
+	for i := range log.records {
+		if r := &log.records[i]; r.hasID && b.state.task.hooks.Ack != nil {
+			b.state.acked(r.id)
+		}
+	}
+}
+
+func (b *sourceBook[T]) rollBack() {
+	for _, log := range []epochLog[T]{b.take(&b.sealed), b.take(&b.current)} {
+		for _, r := range log.records {
+			b.fail(r, frame.Verdict{Outcome: frame.Lost})
+		}
+	}
+}

@@ -1,0 +1,63 @@
+package runtime
+
+import (
+	"errors"
+	"time"
+)
+
+var errHeldTooLong = errors.New("a tuple has been held for longer than the message timeout, and no epoch can end before it does: ack it sooner, or keep it in state")
+
+// followMarkers takes the next step that the markers call for, once every batch ahead of them has been run. If it
+// can take none, it says when to try again.
+func (b *bolt) followMarkers(now time.Duration) (moved bool, until time.Duration) {
+	if b.queue.advanced {
+		b.queue.advanced = false
+		b.advanceWatermark()
+		return true, 0
+	}
+	b.straggler.Store(b.queue.straggler())
+	ending := b.queue.atEnd() && !b.ended.Load() && b.halted.Load() == nil
+	if !ending && !b.queue.atBarrier() {
+		return false, never
+	}
+	switch until := b.holdsExpire(); {
+	case now < until:
+		return false, until
+	case until > 0 && b.attempt != nil:
+		b.tasks[0].ReportError(errHeldTooLong)
+		b.attempt.abort(b.suspect("a held tuple", Outage(errHeldTooLong)))
+	case b.errands.full.Load():
+	case ending && !b.finishCalled:
+		b.finish()
+	case ending:
+		if b.drain() {
+			b.sendEnd()
+		}
+	case b.attempt != nil && !b.mayPrepare(uint64(b.queue.awaited)):
+		return false, never
+	default:
+		b.passBarrier(b.queue.awaited)
+		b.queue.pass()
+	}
+	return true, 0
+}
+
+func (b *bolt) finish() {
+	b.finishCalled = true
+	b.out.arm()
+	for _, t := range b.tasks {
+		if err := t.try("Finish", true, t.hooks.Finish); err != nil && b.attempt == nil {
+			b.halt(err)
+		}
+	}
+}
+
+// passBarrier sends a barrier on, behind all that has been emitted. Under epochs it saves the tasks first.
+func (e *executor) passBarrier(number int64) {
+	if e.attempt != nil {
+		e.prepare(uint64(number))
+	}
+	if e.drain() {
+		e.sendBarrier(number)
+	}
+}

@@ -1,0 +1,98 @@
+package runtime
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stormcell-io/stormcell/internal/frame"
+	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
+)
+
+// inPlace is the state of a tuple that is being retried without a rollback.
+type inPlace struct {
+	tuple           int // where the cursor was
+	tries, failures int // the latter leaves out outages
+	due             time.Duration
+	again           bool // the cursor must step back
+}
+
+// recover deals with a tuple that has just failed under epochs.
+func (b *bolt) recover(err error) {
+	c := &b.cursor
+	suspect := c.input().accuse(b)(err)
+	if b.out.effects() != c.effects {
+		b.attempt.abort(suspect)
+		return
+	}
+	if b.retry.tuple != c.tuple {
+		b.retry = inPlace{tuple: c.tuple}
+	}
+	b.retry.tries++
+	if outcomeOf(err) != frame.Outage {
+		b.retry.failures++
+	}
+	switch {
+	case !suspect.GetFinal() && b.retry.failures < b.settings.MaxAttempts:
+		b.retry.due = b.worker.now() + backoff(&b.settings, b.retry.tries)
+		b.retry.again = true
+	case !c.input().bury(b, b.retry.failures, suspect.GetCause()):
+		suspect.Final, suspect.Attempts, suspect.Buriable = true, uint32(b.retry.failures-1), false
+		b.attempt.abort(suspect)
+	}
+}
+
+// accuse returns a function that blames the running tuple for an error, now or later.
+func (in *typedInput[T]) accuse(b *bolt) func(error) *pb.Suspect {
+	v := *in.current(&b.cursor)
+	return func(err error) *pb.Suspect {
+		suspect := b.suspect(fmt.Sprintf("the tuple %+v", v), err)
+		suspect.Tuple, suspect.Buriable = in.fingerprint(&v), in.Bury != nil
+		return suspect
+	}
+}
+
+// fingerprint recognises a tuple when it is replayed, at whichever task. It is never zero.
+func (in *typedInput[T]) fingerprint(v *T) uint64 {
+	whole, err := in.stream.Plan.Key()
+	if err != nil {
+		return 1
+	}
+	return whole.Hash(v) | 1
+}
+
+// bury reports whether the tuple has gone to a dead-letter stream.
+func (in *typedInput[T]) bury(b *bolt, attempts int, cause string) bool {
+	if in.Bury == nil {
+		return false
+	}
+	err := b.cursor.task.call(func() error {
+		in.Bury(*in.current(&b.cursor), attempts, &Failure{Component: b.component.GetName(), Message: cause})
+		return nil
+	})
+	if b.cursor.task.ReportError(err); err == nil {
+		b.counters.deadLettered.Add(1)
+	}
+	return err == nil
+}
+
+// spareCondemned has the tuples that the coordinator has given up on buried rather than handled.
+func (in *typedInput[T]) spareCondemned(t *Task) {
+	a := t.executor.attempt
+	name := t.executor.component.GetName()
+	ours := func(s *pb.Suspect) bool { return s.GetComponent() == name }
+	if a == nil || in.Bury == nil || !slices.ContainsFunc(a.order.Load().GetCondemned(), ours) {
+		return
+	}
+	handle := in.Handle
+	in.Handle = func(v T) error {
+		for _, s := range a.order.Load().GetCondemned() {
+			if ours(s) && s.GetTuple() == in.fingerprint(in.current(&t.bolt().cursor)) {
+				t.executor.counters.deadLettered.Add(1)
+				in.Bury(v, int(s.GetAttempts()), &Failure{Component: name, Message: s.GetCause()})
+				return nil
+			}
+		}
+		return handle(v)
+	}
+}

@@ -1,0 +1,52 @@
+// Package operator is the low-level contract for libraries that build on the SDK, such as windows. Topologies rarely
+// need it.
+//
+// # Watermarks
+//
+// A watermark is a bolt's promise that it will emit nothing with an earlier event time. It travels behind all that the
+// bolt has emitted, to the bolts that take its streams and no further. A receiver's watermark is the least of its
+// senders'. When that advances, the receiver's optional method
+//
+//	Watermark(*storm.Out[O]) error  // or without the argument
+//
+// is called, and then Alarm if any of its [storm.EventTimers] are due. Watermarks are not state: after a rollback they
+// start from nothing.
+//
+// The functions here are for a bolt's own calls, unless they say otherwise.
+package operator
+
+import (
+	"time"
+
+	"github.com/stormcell-io/stormcell/internal/runtime"
+	"github.com/stormcell-io/stormcell/storm"
+)
+
+// EndOfTime is the watermark once bounded input has ended.
+var EndOfTime = time.Unix(0, runtime.EndOfTime)
+
+func inner(t *storm.Task) *runtime.Task { return runtime.TaskOf(t.Context()) }
+
+// Sender returns the id of the task that sent the tuple that is being handled.
+func Sender(t *storm.Task) int { return inner(t).Sender() }
+
+// SetWatermark sets the task's watermark. One that is earlier than the last only ends an idle spell.
+func SetWatermark(t *storm.Task, at time.Time) { inner(t).SetWatermark(runtime.UnixNanos(at)) }
+
+// SetIdle tells the receivers not to wait for the task, until it sets a watermark again. If all of a receiver's
+// senders are idle, its watermark is the greatest of theirs.
+func SetIdle(t *storm.Task) { inner(t).SetIdle() }
+
+// Watermark returns how far event time has come on all the task's inputs, or the zero time if that is not known yet.
+func Watermark(t *storm.Task) time.Time {
+	if at := inner(t).Watermark(); at != runtime.NoWatermark {
+		return time.Unix(0, at)
+	}
+	return time.Time{}
+}
+
+// Blocked returns how long the task has waited for room downstream, in all.
+func Blocked(t *storm.Task) time.Duration { return inner(t).Blocked() }
+
+// Note sets a line that "stormctl describe" shows for the task, or with "" removes it. Any goroutine may call it.
+func Note(t *storm.Task, text string) { inner(t).Note(text) }
