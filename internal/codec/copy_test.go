@@ -123,7 +123,7 @@ func TestRefusedValues(t *testing.T) {
 	type outer struct{ List []inner }
 	wantError(t, copyError(t, outer{[]inner{{[]any{word{}}}}}), "field List.V holds a value of type codec.word")
 	for _, v := range []any{new(1), map[int]int{}, uintptr(1), 1i, time.Time{}, Row{}, make(chan int)} {
-		wantError(t, copyError(t, v), "the tuple holds a value of type")
+		wantError(t, copyError(t, v), "it holds a value of type")
 	}
 	for _, n := range []json.Number{"", "x", "1e999", "123456789012345678901234567890"} {
 		wantError(t, copyError[any](t, n), "send it as a string")

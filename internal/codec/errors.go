@@ -17,7 +17,7 @@ func badValue(format string, args ...any) error {
 
 func (e *valueError) Error() string {
 	if e.path == "" {
-		return "the tuple holds " + e.cause.Error()
+		return "it holds " + e.cause.Error()
 	}
 	return fmt.Sprintf("field %s holds %v", e.path, e.cause)
 }

@@ -15,8 +15,8 @@ const (
 )
 
 var (
-	errTooLarge = fmt.Errorf("the tuple takes more than %d MiB, counting shared parts each time they occur: split it, or send a reference to the data", MaxSize>>20)
-	errTooDeep  = fmt.Errorf("the tuple is cyclic or nests more than %d levels deep: flatten it, or tag the field that points back `storm:\"-\"`", MaxDepth)
+	errTooLarge = fmt.Errorf("the value takes more than %d MiB, counting shared parts each time they occur: split it, or send a reference to the data", MaxSize>>20)
+	errTooDeep  = fmt.Errorf("the value is cyclic or nests more than %d levels deep: flatten it, or tag the field that points back `storm:\"-\"`", MaxDepth)
 )
 
 // A node handles the values of one type. It takes a column of them at a time,

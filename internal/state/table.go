@@ -85,12 +85,14 @@ func (t *Table[K, V]) hash(k K) uint64 {
 
 // Find returns the entry of k, or nil.
 func (t *Table[K, V]) Find(k K) *Entry[K, V] {
-	if w := &t.warmed; w.next < len(w.entries) && w.entries[w.next].Key == k {
+	// With k on the left, a comparison of strings branches on a length that is
+	// already known, and does not wait for the entry.
+	if w := &t.warmed; w.next < len(w.entries) && k == w.entries[w.next].Key {
 		w.next++
 		return w.entries[w.next-1]
 	}
 	for id := range t.index.candidates(maphash.Comparable(t.seed, k)) {
-		if e := t.entries.at(id); e.Key == k {
+		if e := t.entries.at(id); k == e.Key {
 			return e
 		}
 	}

@@ -10,7 +10,7 @@ const (
 	// memory system busy, and few enough to stay in the nearest cache.
 	warmGroup = 64
 	// coldLen is the size of table from which warming saves more than it costs.
-	coldLen = 1 << 13
+	coldLen = 1 << 16
 )
 
 // warmed is what the last Warm found. Find tries those entries in turn, and so
