@@ -63,6 +63,15 @@ func TestMistakesAreNamedBeforeAnythingRuns(t *testing.T) {
 			sums := storm.Output(node, "sums", func(s *summary) *storm.Out[int] { return &s.sums })
 			storm.On(node, storm.AddFunc(sums.Global(), "pass", pass).Global(), (*summary).Number)
 		}},
+		{[]string{`bolt "echo"`, "have open return a *"}, func(t *storm.Topology) {
+			storm.AddNode(t, "echo", func(*storm.Task) (struct{ s storm.State[int, int] }, error) { panic("not called") })
+		}},
+		{[]string{`bolt "b"`, `timers "t"`, "no Alarm"}, func(t *storm.Topology) { storm.AddNode(t, "b", zero[struct{ t storm.Timers[int] }]) }},
+		{[]string{`bolt "b"`, `state "s"`, "channel"}, func(t *storm.Topology) { storm.AddNode(t, "b", zero[struct{ s storm.State[int, chan int] }]) }},
+		{[]string{"hbase", "Stores"}, func(t *storm.Topology) {
+			t.ExactlyOnce()
+			t.Config.Set("topology.state.provider", "hbase")
+		}},
 		{[]string{"topology.wokers", "topology.workers"}, func(t *storm.Topology) { t.Config.Set("topology.wokers", 2) }},
 		{[]string{"input is missing", "-c input="}, func(t *storm.Topology) { t.Config.Require("input") }},
 		{[]string{"size", "big"}, func(t *storm.Topology) {

@@ -20,14 +20,14 @@ func (v *verses) Next(out *storm.SpoutOut[string]) error {
 	return nil
 }
 
-type tally map[string]int
+type wordTally map[string]int
 
-func (t tally) Process(word string) error {
+func (t wordTally) Process(word string) error {
 	t[word]++
 	return nil
 }
 
-func (t tally) Finish() error {
+func (t wordTally) Finish() error {
 	fmt.Println(map[string]int(t))
 	return nil
 }
@@ -44,7 +44,7 @@ func Example() {
 			}
 			return nil
 		}, storm.Parallelism(2))
-		storm.AddSink(words.Global(), "tally", func(*storm.Task) (tally, error) { return tally{}, nil })
+		storm.AddSink(words.Global(), "tally", func(*storm.Task) (wordTally, error) { return wordTally{}, nil })
 		return nil
 	}
 	if err := storm.Run(context.Background(), build); err != nil {

@@ -13,9 +13,10 @@ import (
 type Input[T any] interface{ grouped() grouping[T] }
 
 type grouping[T any] struct {
-	from   *stream[T]
-	kind   pb.Grouping
-	fields []string
+	from    *stream[T]
+	kind    pb.Grouping
+	fields  []string
+	preview func(*Task) func([]T)
 	// complete adds what the kind needs to route tuples.
 	complete func(*runtime.Subscriber[T], *codec.Plan[T]) error
 }
@@ -88,6 +89,7 @@ type Keyed[K comparable, T any] struct {
 }
 
 // By sends tuples with equal keys to the same task, the one that [Stream.Fields] would choose for that value.
+// It is the faster of the two for a bolt with a large [State] under that key, whose entries it fetches ahead.
 func By[K comparable, T any](s Stream[T], key func(T) K) Keyed[K, T] {
 	g := s.group(pb.Grouping_GROUPING_FIELDS)
 	g.complete = func(sub *runtime.Subscriber[T], _ *codec.Plan[T]) error {
@@ -98,6 +100,7 @@ func By[K comparable, T any](s Stream[T], key func(T) K) Keyed[K, T] {
 		}
 		return err
 	}
+	g.preview = func(t *Task) func([]T) { return warmer(t, key) }
 	return Keyed[K, T]{g, key}
 }
 
@@ -129,6 +132,9 @@ func (g grouping[T]) attach(bolt *component) {
 
 // connect gives a task its handler for the input.
 func (g grouping[T]) connect(t *Task, h runtime.Handler[T]) {
+	if g.preview != nil && g.from.source.topology.epochs {
+		h.Preview = g.preview(t)
+	}
 	if g.from.grave != nil && g.from.source.topology.epochs {
 		bury := g.from.grave(t)
 		h.Bury = func(v T, attempts int, cause *Failure) { bury(v, attempts, cause, runtime.Message{}) }

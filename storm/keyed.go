@@ -36,24 +36,36 @@ func (k *Key[K, S]) Delete() { k.state.Delete(k.Name) }
 //		return nil
 //	})
 //
-// It is the fastest way to keep many keys, since it fetches those of the coming tuples from memory together. Its
-// state is named "state", so a bolt with a [State] of that name can take over from it.
+// Its state is named "state", so a bolt with a [State] of that name can take over from it.
 func AddKeyed[K comparable, T, S, O any](in Keyed[K, T], name string, process func(*Key[K, S], T, *Out[O]) error, opts ...BoltOption) Stream[O] {
 	open := func(*Task) (*Key[K, S], error) { return new(Key[K, S]), nil }
 	return addStep(in, name, open, func(k *Key[K, S], out *Out[O]) runtime.Handler[T] {
-		var coming []K
-		return runtime.Handler[T]{
-			Preview: func(tuples []T) {
-				coming = coming[:0]
-				for _, v := range tuples {
-					coming = append(coming, in.key(v))
-				}
-				k.state.table.entries.Warm(coming)
-			},
-			Handle: func(v T) error {
-				k.Name = in.key(v)
-				return process(k, v, out)
-			},
-		}
+		return runtime.Handler[T]{Handle: func(v T) error {
+			k.Name = in.key(v)
+			return process(k, v, out)
+		}}
 	}, opts)
+}
+
+// warmable is a table that can be told which keys are coming.
+type warmable[K comparable] interface {
+	Cold() bool
+	Warm([]K)
+}
+
+// warmer returns a preview that has the task's states fetch the entries of a batch from memory together, on the
+// guess that they are stored under the grouping key.
+func warmer[K comparable, T any](t *Task, key func(T) K) func([]T) {
+	var coming []K
+	return func(tuples []T) {
+		coming = coming[:0]
+		for _, table := range t.tables {
+			if table, ok := table.(warmable[K]); ok && table.Cold() {
+				for _, v := range tuples[len(coming):] {
+					coming = append(coming, key(v))
+				}
+				table.Warm(coming)
+			}
+		}
+	}
 }

@@ -18,7 +18,10 @@ import (
 //		totals storm.State[string, int]
 //	}
 //
-// It is stored under the names of the topology, the bolt and the field; a tag `state:"name"` replaces the last. K is a
+// It is stored under the names of the topology, the bolt and the field; a tag `state:"name"` replaces the last. State
+// may also be in a struct inside that one, or behind a pointer that has such a tag.
+//
+// K is a
 // string, a number, or a struct or array of those. V is anything that a tuple can be, but for a [Row]. Fields can be
 // added to V later.
 //
@@ -44,6 +47,7 @@ func (s *State[K, V]) bind(t *Task) error {
 	}
 	if err == nil {
 		t.inner.AddTable(expiring[K, V]{s.table.entries, s})
+		t.tables = append(t.tables, s.table.entries)
 	}
 	return err
 }
@@ -89,6 +93,14 @@ func (s *State[K, V]) find(k K) *state.Entry[K, V] {
 func (s *State[K, V]) Get(k K) (v V, ok bool) {
 	if e := s.find(k); e != nil {
 		return s.read(e), true
+	}
+	return v, false
+}
+
+// Peek is Get for a caller that will not change the value, which saves checkpointing it again.
+func (s *State[K, V]) Peek(k K) (v V, ok bool) {
+	if e := s.find(k); e != nil {
+		return e.Value, true
 	}
 	return v, false
 }

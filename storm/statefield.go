@@ -20,7 +20,8 @@ type stateField struct {
 	name, schema string
 	rings        bool
 	kind         reflect.Type
-	offset       uintptr
+	// Each offset but the last is that of a pointer to follow.
+	path []uintptr
 }
 
 // findStates lists the state in the struct that a task points to, and in the structs inside that.
@@ -29,7 +30,7 @@ func findStates(task reflect.Type) ([]stateField, error) {
 	if task.Kind() == reflect.Pointer {
 		task = task.Elem()
 	}
-	fields, err := walkStates(task, "", 0)
+	fields, err := walkStates(task, "", []uintptr{0})
 	if byValue && len(fields) > 0 {
 		return nil, fmt.Errorf("it has state, which a copy of its struct could not keep: have open return a *%s", task)
 	}
@@ -41,25 +42,31 @@ func findStates(task reflect.Type) ([]stateField, error) {
 	return fields, err
 }
 
-func walkStates(t reflect.Type, prefix string, offset uintptr) (fields []stateField, err error) {
-	if t.Kind() != reflect.Struct {
+func walkStates(t reflect.Type, prefix string, path []uintptr) (fields []stateField, err error) {
+	const maxPointers = 8 // a type may point to itself
+	if t.Kind() != reflect.Struct || len(path) > maxPointers {
 		return nil, nil
 	}
 	for f := range t.Fields() {
 		name := cmp.Or(f.Tag.Get("state"), prefix+f.Name)
+		at := slices.Clone(path)
+		at[len(at)-1] += f.Offset
 		if isStored(f.Type) {
 			schema, rings, schemaErr := reflect.New(f.Type).Interface().(stored).describe()
 			if schemaErr != nil {
 				err = errors.Join(err, fmt.Errorf("its state %q cannot be stored: %w", name, schemaErr))
 			}
-			fields = append(fields, stateField{name, schema, rings, f.Type, offset + f.Offset})
+			fields = append(fields, stateField{name, schema, rings, f.Type, at})
 			continue
 		}
 		inner := name + "."
 		if f.Anonymous {
 			inner = prefix
 		}
-		nested, nestedErr := walkStates(f.Type, inner, offset+f.Offset)
+		if f.Type.Kind() == reflect.Pointer && f.Tag.Get("state") != "" {
+			f.Type, at = f.Type.Elem(), append(at, 0)
+		}
+		nested, nestedErr := walkStates(f.Type, inner, at)
 		fields, err = append(fields, nested...), errors.Join(err, nestedErr)
 	}
 	return fields, err
@@ -73,7 +80,14 @@ func isStored(t reflect.Type) bool {
 // bindStates connects a task's state. The fields are the task's own business, and so mostly unexported.
 func bindStates(fields []stateField, task reflect.Value, t *Task) error {
 	for _, field := range fields {
-		if err := reflect.NewAt(field.kind, unsafe.Add(task.UnsafePointer(), field.offset)).Interface().(stored).bind(t); err != nil {
+		at := unsafe.Add(task.UnsafePointer(), field.path[0])
+		for _, offset := range field.path[1:] {
+			if at = *(*unsafe.Pointer)(at); at == nil {
+				return fmt.Errorf("its state %q is behind a nil pointer: set that in open", field.name)
+			}
+			at = unsafe.Add(at, offset)
+		}
+		if err := reflect.NewAt(field.kind, at).Interface().(stored).bind(t); err != nil {
 			return fmt.Errorf("its state %q: %w", field.name, err)
 		}
 	}

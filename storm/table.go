@@ -10,7 +10,7 @@ import (
 )
 
 var errUnbound = errors.New("this state is not ready: it must be a field of the struct that open returns a pointer to, " +
-	"not behind a pointer or an interface, and can be used from Restore on")
+	"not behind an interface or a pointer with no `state` tag, and can be used from Restore on")
 
 // table is a task's entries, filed under the right key groups.
 type table[K comparable, V any] struct {

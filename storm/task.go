@@ -24,7 +24,8 @@ type Task struct {
 	// Log writes to the worker's log, and names the task.
 	Log *slog.Logger
 
-	inner *runtime.Task
+	inner  *runtime.Task
+	tables []runtime.Table
 }
 
 func (c *component) openTask(inner *runtime.Task, values config.Values, settings config.Topology) (runtime.Hooks, error) {

@@ -34,8 +34,10 @@ func build(t *storm.Topology) error {
 		lines := storm.AddSpout(t, "source", newSource(tallyWords), n)
 		words := storm.AddFunc(lines.LocalOrShuffle(), "split", split, n)
 		storm.AddSink(words.Fields("Value"), "count", newCounter, n, metered)
+	case "state":
+		countInState(t, n, metered)
 	default:
-		return fmt.Errorf("there is no workload %q: choose pipe or wordcount", workload)
+		return fmt.Errorf("there is no workload %q: choose pipe, wordcount, state or ads", workload)
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ const meterPeriod = 50 * time.Millisecond
 
 // meter writes the lines that bench/peers/common/Meter.java does, for one task.
 type meter struct {
+	task           *storm.Task
 	folder         string
 	file           *os.File
 	done, reported uint64
@@ -26,7 +27,7 @@ type meter struct {
 func newMeter(t *storm.Task) (*meter, error) {
 	folder := t.Config.String("meter")
 	file, err := openForAppend(filepath.Join(folder, strconv.Itoa(os.Getpid())))
-	return &meter{folder: folder, file: file}, err
+	return &meter{task: t, folder: folder, file: file}, err
 }
 
 func openForAppend(path string) (*os.File, error) {

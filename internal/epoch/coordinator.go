@@ -8,7 +8,7 @@
 //
 // The host's duties: pass on each report and each loss with [Coordinator.Hear]; call [Coordinator.Step] after each,
 // and again until it says to wait; do what each step says, and answer a fence with [Coordinator.Fenced] and a commit
-// with [Coordinator.Committed], or either with [Coordinator.Halt], before the next step.
+// with [Coordinator.Committed] or [Coordinator.Abandon], or either with [Coordinator.Halt], before the next step.
 package epoch
 
 import (
@@ -196,6 +196,9 @@ func (c *Coordinator) Committed(now time.Time) {
 	c.suspects.committed()
 	c.outgoing = c.order()
 }
+
+// Abandon ends the attempt, because the last step's manifest cannot be committed.
+func (c *Coordinator) Abandon() { c.running = false }
 
 // Halt stops the topology for good.
 func (c *Coordinator) Halt(reason string) {

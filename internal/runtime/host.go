@@ -128,7 +128,13 @@ func (h *host) fence(ctx context.Context, own uint64) error {
 }
 
 func (h *host) commit(ctx context.Context, manifest *pb.Manifest) error {
-	if err := h.persist(ctx, func(ctx context.Context) error { return h.epochs.log.Commit(ctx, manifest) }); err != nil {
+	switch err := h.persist(ctx, func(ctx context.Context) error { return h.epochs.log.Commit(ctx, manifest) }); {
+	case errors.Is(err, checkpoint.ErrDamaged):
+		// The store has lost a new chunk. If it has lost more, the fence or the restore says so.
+		h.epochs.worker.log.Warn("an epoch could not be committed, and is rolled back", "error", err)
+		h.locked((*epoch.Coordinator).Abandon)
+		return nil
+	case err != nil:
 		return err
 	}
 	h.locked(func(c *epoch.Coordinator) { c.Committed(time.Now()) })

@@ -15,8 +15,6 @@ const (
 	// What Prepare returns goes into the manifest if it is this short.
 	maxInline  = 256
 	chunkBytes = 4 << 20
-	// mergeRun is how many small chunks at the end of a part are joined into one.
-	mergeRun = 8
 )
 
 // Table is one named state of a task.

@@ -33,9 +33,10 @@ func TaskOf(ctx context.Context) *Task { return ctx.Value(taskKey{}).(*Task) }
 // Note sets what the task has to say about its progress. It may be called from any goroutine.
 func (t *Task) Note(text string) { t.executor.notes.set(t.ID, text) }
 
-// Blocked returns how long the task has waited for room downstream, in all.
+// Blocked returns how long the task has waited for room downstream, or the topology has not been active, in all.
 func (t *Task) Blocked() time.Duration {
-	return t.executor.counters.blocked.read(t.executor.worker.now())
+	w := t.executor.worker
+	return t.executor.counters.blocked.read(w.now()) + w.inactive.read(w.now())
 }
 
 // Sender returns the id of the task that sent the running tuple.

@@ -37,33 +37,7 @@ func (u *uploader) putCapture(part *pb.Part, capture *state.Capture) error {
 			return err
 		}
 	}
-	return u.mergeTail(part)
-}
-
-// mergeTail keeps a part's list short when little changes in each epoch. A chunk is written again only together with
-// a fair amount of newer data, so each byte is a few times at most.
-func (u *uploader) mergeTail(part *pb.Part) error {
-	start, size := len(part.GetChunks()), uint64(0)
-	for ; start > 0; start-- {
-		earlier := part.GetChunks()[start-1].GetSize()
-		if size > 0 && earlier > 2*size || size+earlier > chunkBytes {
-			break
-		}
-		size += earlier
-	}
-	if len(part.GetChunks())-start < mergeRun {
-		return nil
-	}
-	merged := make([]byte, 0, size)
-	for _, ref := range part.GetChunks()[start:] {
-		chunk, err := u.executor.getChunk(u.attempt, ref)
-		if err != nil {
-			return err
-		}
-		merged = append(merged, chunk...)
-	}
-	part.Chunks = part.GetChunks()[:start]
-	return u.put(part, merged)
+	return nil
 }
 
 func (u *uploader) put(part *pb.Part, chunk []byte) error {

@@ -48,7 +48,9 @@ type Worker struct {
 	stop      context.CancelFunc
 	stopping  atomic.Bool
 	wanted    atomic.Int32 // a pb.Status
-	connected atomic.Bool  // to every peer at once, at some time
+	statusMu  sync.Mutex
+	inactive  stopwatch
+	connected atomic.Bool // to every peer at once, at some time
 	losses    atomic.Uint64
 	changed   bell
 }
@@ -64,6 +66,7 @@ func New(program Program, o Options) (*Worker, error) {
 		spouts: make([]*spout, len(a.places)), bolts: make([]*bolt, len(a.places)),
 		peers: make([]*peer, o.Layout.GetWorkers()), changed: newBell(),
 	}
+	w.inactive.start(0)
 	w.ctx, w.stop = context.WithCancel(context.Background())
 	for _, p := range a.places {
 		switch {
@@ -165,8 +168,16 @@ func joinDistinct(errs []error) error {
 
 // SetStatus starts or stops the spouts. Once the worker has been told to drain, it stays so.
 func (w *Worker) SetStatus(status pb.Status) {
-	if draining(w.status()) {
+	w.statusMu.Lock()
+	defer w.statusMu.Unlock()
+	old := w.status()
+	if draining(old) || status == old {
 		return
+	}
+	if old == pb.Status_STATUS_ACTIVE {
+		w.inactive.start(w.now())
+	} else if status == pb.Status_STATUS_ACTIVE {
+		w.inactive.stop(w.now())
 	}
 	w.wanted.Store(int32(status))
 	w.wakeAll()

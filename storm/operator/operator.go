@@ -45,7 +45,8 @@ func Watermark(t *storm.Task) time.Time {
 	return time.Time{}
 }
 
-// Blocked returns how long the task has waited for room downstream, in all.
+// Blocked returns how long the task has waited for room downstream, or the topology has not been active, in all. Silence
+// on its inputs during that time says nothing about their sources.
 func Blocked(t *storm.Task) time.Duration { return inner(t).Blocked() }
 
 // Note sets a line that "stormctl describe" shows for the task, or with "" removes it. Any goroutine may call it.
