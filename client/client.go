@@ -1,5 +1,5 @@
-// Package client operates a Stormcell cluster from Go. It does what stormctl does: it submits, inspects, rebalances
-// and kills topologies, drains nodes and manages tokens.
+// Package client operates a Stormcell cluster from Go. It does what stormctl does: it submits, inspects, updates,
+// rebalances and kills topologies, looks after their state, drains nodes and manages tokens.
 //
 // The message of an error is fit to show to a person, and [errors.Is] tells its kind.
 package client

@@ -49,7 +49,10 @@ func topologyOf(from *pb.Topology) *Topology {
 		RequestedWorkers: int(from.GetRequestedWorkers()),
 		Problems:         append([]string{}, from.GetProblems()...),
 		Config:           map[string]json.RawMessage{},
+		Checkpoints:      checkpointsOf(from),
+		Change:           changeOf(from.GetChange()),
 	}
+	t.Guarantee, t.SpoutsWithoutPosition = guaranteeOf(from)
 	for key, text := range from.GetConfig() {
 		t.Config[key] = json.RawMessage(text)
 	}
@@ -90,6 +93,7 @@ func componentOf(from *pb.Component, reports []*pb.ExecutorReport) Component {
 		for _, e := range report.GetErrors() {
 			c.Errors = append(c.Errors, TaskError{Time: timeOf(e.GetTime()), Task: int(e.GetTask()), Message: e.GetMessage()})
 		}
+		c.Notes = append(c.Notes, report.GetNotes()...)
 		if reason := report.GetHalted(); reason != "" {
 			c.Halts = append(c.Halts, reason)
 		}

@@ -14,7 +14,7 @@ var (
 	ErrUnreachable   = errors.New("nimbus cannot be reached")
 	ErrNoCredentials = errors.New("no usable credentials")
 	ErrDenied        = errors.New("the credentials were refused")
-	ErrNotFound      = errors.New("no such topology, node or token")
+	ErrNotFound      = errors.New("no such topology, node, token, state or snapshot")
 	ErrExists        = errors.New("the name is in use")
 	ErrInvalid       = errors.New("invalid input")
 	ErrWrongStatus   = errors.New("not possible in the present state")
@@ -23,6 +23,8 @@ var (
 	ErrNotTopology   = errors.New("the program is not a topology")
 	ErrProtocol      = errors.New("the program was built for another version of Stormcell")
 	ErrNotRunning    = errors.New("the topology does not run")
+	ErrState         = errors.New("the stored state does not suit, or is out of reach")
+	ErrUndone        = errors.New("the update was undone")
 )
 
 var kinds = map[codes.Code]error{
@@ -34,6 +36,7 @@ var kinds = map[codes.Code]error{
 	codes.InvalidArgument:    ErrInvalid,
 	codes.FailedPrecondition: ErrWrongStatus,
 	codes.ResourceExhausted:  ErrNoRoom,
+	codes.Aborted:            ErrState,
 	codes.Canceled:           context.Canceled,
 	codes.DeadlineExceeded:   context.DeadlineExceeded,
 }

@@ -87,7 +87,7 @@ func (n *faultyNimbus) Upload(stream pb.NimbusService_UploadServer) error {
 	}
 }
 
-func (n *faultyNimbus) Submit(_ context.Context, req *pb.SubmitRequest) (*pb.TopologySummary, error) {
+func (n *faultyNimbus) Submit(_ context.Context, req *pb.SubmitRequest) (*pb.SubmitResponse, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if !req.GetDryRun() {
@@ -95,7 +95,7 @@ func (n *faultyNimbus) Submit(_ context.Context, req *pb.SubmitRequest) (*pb.Top
 			return nil, status.Error(codes.Unavailable, "connection lost")
 		}
 	}
-	return &pb.TopologySummary{Name: req.GetName(), Id: "t-1", Workers: 1}, nil
+	return &pb.SubmitResponse{Summary: &pb.TopologySummary{Name: req.GetName(), Id: "t-1", Workers: 1}}, nil
 }
 
 func (n *faultyNimbus) WatchTopology(_ *pb.GetTopologyRequest, stream pb.NimbusService_WatchTopologyServer) error {

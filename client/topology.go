@@ -38,7 +38,14 @@ type Summary struct {
 // Topology is all that nimbus knows of a topology.
 type Topology struct {
 	Summary
-	RequestedWorkers int `json:"requested_workers"`
+	RequestedWorkers int       `json:"requested_workers"`
+	Guarantee        Guarantee `json:"guarantee"`
+	// SpoutsWithoutPosition are those that keep a topology with epochs from being exactly-once.
+	SpoutsWithoutPosition []string `json:"spouts_without_position,omitempty"`
+	// Checkpoints is nil for a topology without epochs.
+	Checkpoints *Checkpoints `json:"checkpoints,omitempty"`
+	// Change is the latest update or restore, or nil.
+	Change *Change `json:"change,omitempty"`
 	// Components lists the spouts, then the bolts, each by name.
 	Components []Component `json:"components"`
 	Workers    []Worker    `json:"workers"`
@@ -72,6 +79,8 @@ type Component struct {
 	Errors []TaskError `json:"errors,omitempty"`
 	// Halts say why executors have stopped for good.
 	Halts []string `json:"halts,omitempty"`
+	// Notes are what its executors have to say about their progress.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Input is a bolt's subscription to a stream.

@@ -68,7 +68,10 @@ func pause(ctx context.Context) error {
 // Wait returns once the topology has used up its bounded input. It fails with [ErrNotRunning] if the topology halts or
 // is killed first.
 func (c *Client) Wait(ctx context.Context, name string) (*Topology, error) {
-	t, err := c.Watch(ctx, name, func(t *Topology) bool { return t.Status == Finished || t.Status == Killed || t.halted() })
+	t, err := c.Watch(ctx, name, func(t *Topology) bool {
+		onTrial := t.Change != nil && (t.Change.Stage == OnTrial || t.Change.Stage == Undoing) // the old version may yet finish
+		return t.Status == Killed || !onTrial && (t.Status == Finished || t.halted())
+	})
 	switch {
 	case t != nil && errors.Is(err, ErrNotFound), err == nil && t.Status == Killed:
 		return t, failf(ErrNotRunning, "topology %q was killed before it finished", name)
@@ -92,7 +95,7 @@ func (c *Client) awaitRunning(ctx context.Context, s Summary, timeout time.Durat
 		return t, failf(ErrWrongStatus, "topology %q was killed before it ran", s.Name)
 	case t != nil && errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
 		return t, failf(ErrNotRunning, "topology %q did not start within %v:%s", s.Name, timeout, t.diagnosis())
-	case err == nil && !t.running():
+	case err == nil && (!t.running() || t.Checkpoints != nil && t.Checkpoints.Halted != ""):
 		return t, failf(ErrNotRunning, "topology %q could not start:%s", s.Name, t.diagnosis())
 	}
 	return t, err
@@ -103,7 +106,7 @@ func (t *Topology) running() bool {
 }
 
 func (t *Topology) halted() bool {
-	return slices.ContainsFunc(t.Components, func(c Component) bool { return len(c.Halts) > 0 })
+	return t.Checkpoints != nil && t.Checkpoints.Halted != "" || slices.ContainsFunc(t.Components, func(c Component) bool { return len(c.Halts) > 0 })
 }
 
 func (w Worker) running() bool {
@@ -118,6 +121,11 @@ func (w Worker) keepsExiting() bool {
 // diagnosis says what is wrong with a topology, as indented lines that each begin with a line break.
 func (t *Topology) diagnosis() string {
 	lines := slices.Clone(t.Problems)
+	if c := t.Checkpoints; c != nil && c.Halted != "" {
+		lines = append(lines, "halted: "+c.Halted)
+	} else if c != nil && c.Waiting != "" {
+		lines = append(lines, "its next commit waits for "+c.Waiting)
+	}
 	for _, c := range t.Components {
 		if len(c.Halts) > 0 {
 			lines = append(lines, fmt.Sprintf("%q halted: %s", c.Name, c.Halts[0]))

@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/stormcell-io/stormcell/connector/redis"
 	"github.com/stormcell-io/stormcell/internal/nimbus"
 	"github.com/stormcell-io/stormcell/internal/stormyaml"
 )
@@ -39,7 +40,7 @@ func run(load func() (*stormyaml.Cluster, error)) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	n, err := nimbus.Start(ctx, cfg, log)
+	n, err := nimbus.Start(ctx, cfg, log, redis.Store)
 	if err != nil {
 		if errors.Is(err, context.Cause(ctx)) {
 			return nil // stopped by a signal while it waited for etcd

@@ -105,7 +105,7 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 	}
 	group("Topologies", a.submitCommand(), a.listCommand(), a.describeCommand(), a.waitCommand(),
-		a.activateCommand(), a.deactivateCommand(), a.rebalanceCommand(), a.killCommand())
+		a.activateCommand(), a.deactivateCommand(), a.updateCommand(), a.rebalanceCommand(), a.killCommand(), a.stateCommand())
 	group("The cluster", a.devCommand(), a.nodesCommand(), a.drainCommand(), a.tokenCommand(), a.loginCommand())
 	root.AddCommand(a.versionCommand())
 	return root

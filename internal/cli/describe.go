@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -28,13 +29,15 @@ func (a *app) describeCommand() *cobra.Command {
 }
 
 func writeTopology(w io.Writer, t *client.Topology) {
-	table{
+	head := table{
 		{"Topology:", fmt.Sprintf("%s (%s)", t.Name, t.ID)},
 		{"Status:", t.Status},
 		{"Owner:", t.Owner},
 		{"Uptime:", since(t.Submitted)},
 		{"Workers:", fmt.Sprintf("%d of %d requested", t.NumWorkers, t.RequestedWorkers)},
-	}.write(w)
+		{"Guarantee:", guarantee(t)},
+	}
+	slices.Concat(head, checkpointRows(t.Checkpoints), changeRows(t.Change)).write(w)
 	spouts, bolts := componentTables(t.Components)
 	for _, rows := range []table{spouts, bolts, workerTable(t.Workers)} {
 		if len(rows) > 1 {
@@ -43,8 +46,14 @@ func writeTopology(w io.Writer, t *client.Topology) {
 		}
 	}
 
-	var halts, errs, exits []string
+	var halts, notes, errs, exits []string
+	if t.Checkpoints != nil && t.Checkpoints.Halted != "" {
+		halts = append(halts, t.Checkpoints.Halted)
+	}
 	for _, c := range t.Components {
+		for _, note := range c.Notes {
+			notes = append(notes, c.Name+": "+note)
+		}
 		for _, reason := range c.Halts {
 			halts = append(halts, c.Name+": "+reason)
 		}
@@ -62,8 +71,48 @@ func writeTopology(w io.Writer, t *client.Topology) {
 	}
 	writeSection(w, "Problems", t.Problems)
 	writeSection(w, "Halted", halts)
+	writeSection(w, "Notes", notes)
 	writeSection(w, "Newest errors", errs)
 	writeSection(w, "Last exits", exits)
+	if t.Change != nil && t.Change.Failure != "" {
+		writeSection(w, "Why the last change was undone", []string{t.Change.Failure})
+	}
+}
+
+func guarantee(t *client.Topology) string {
+	switch {
+	case len(t.SpoutsWithoutPosition) > 0:
+		return fmt.Sprintf("%s, since these spouts save no position: %s", t.Guarantee, strings.Join(t.SpoutsWithoutPosition, ", "))
+	case t.Guarantee == client.AtMostOnce:
+		return fmt.Sprintf("%s, since tracking is off", t.Guarantee)
+	}
+	return string(t.Guarantee)
+}
+
+func checkpointRows(c *client.Checkpoints) (rows table) {
+	switch {
+	case c == nil:
+		return nil
+	case c.Committed.IsZero():
+		rows.add("Checkpoint:", "none reported yet")
+	default:
+		rows.add("Checkpoint:", fmt.Sprintf("epoch %d, %v old, %s (%s new), took %.1fms", c.Epoch, since(c.Committed), size(c.Bytes), size(c.WrittenBytes), c.DurationMS))
+	}
+	rows.add("Rollbacks:", c.Rollbacks)
+	if c.Waiting != "" {
+		rows.add("Waiting for:", c.Waiting)
+	}
+	return rows
+}
+
+func changeRows(c *client.Change) table {
+	switch {
+	case c == nil:
+		return nil
+	case c.Restore != "":
+		return table{{"Last change:", fmt.Sprintf("restore of %s (%s)", c.Restore, c.Stage)}}
+	}
+	return table{{"Last change:", fmt.Sprintf("update (%s)", c.Stage)}}
 }
 
 func writeSection(w io.Writer, title string, items []string) {

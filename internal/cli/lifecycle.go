@@ -106,7 +106,7 @@ func (a *app) rebalanceCommand() *cobra.Command {
 		Args:    operands,
 		PreRunE: func(*cobra.Command, []string) error {
 			if keys := a.topologySettings().Keys(); len(keys) > 0 {
-				return fmt.Errorf("rebalance cannot change the setting %s: use -n or -e, or kill the topology and submit it again", keys[0])
+				return fmt.Errorf("rebalance cannot change the setting %s: use -n or -e, or `stormctl update`", keys[0])
 			}
 			return nil
 		},
@@ -120,9 +120,7 @@ func (a *app) rebalanceCommand() *cobra.Command {
 				fmt.Fprintf(a.stdout, "Topology %s is rebalancing\n", t.Name)
 				return nil
 			}
-			for _, problem := range t.Problems {
-				fmt.Fprintf(a.stderr, "Note: %s\n", problem)
-			}
+			a.note(t.Problems)
 			fmt.Fprintf(a.stdout, "Rebalanced topology: %s, %s on %s\n", t.Name, t.Status, count(t.NumWorkers, "worker"))
 			return nil
 		}),

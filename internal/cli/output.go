@@ -9,6 +9,8 @@ import (
 	"text/tabwriter"
 	"time"
 	"unicode"
+
+	"github.com/vbauerster/mpb/v8/decor"
 )
 
 // safeWriter escapes control characters, other than line breaks and tabs, so that nothing a user or a worker wrote can
@@ -50,6 +52,12 @@ func (a *app) show(result any, text func(w io.Writer)) error {
 	return err
 }
 
+func (a *app) note(notes []string) {
+	for _, note := range notes {
+		fmt.Fprintf(a.stderr, "Note: %s\n", note)
+	}
+}
+
 // A table is rows of cells, the first of them its header.
 type table [][]any
 
@@ -79,6 +87,13 @@ func count(n int, noun string) string {
 		noun += "s"
 	}
 	return strconv.Itoa(n) + " " + noun
+}
+
+func size(bytes uint64) string {
+	if bytes < 1<<10 {
+		return fmt.Sprint(bytes, " B")
+	}
+	return fmt.Sprintf("% .1f", decor.SizeB1024(bytes))
 }
 
 func since(t time.Time) time.Duration { return max(0, time.Since(t).Round(time.Second)) }

@@ -10,7 +10,7 @@ import (
 	"github.com/stormcell-io/stormcell/client"
 )
 
-// progress shows the steps of a submission: a line for each, and on a terminal a bar for an upload.
+// progress shows the steps of a submission or an update: a line for each, and on a terminal a bar for an upload.
 type progress struct {
 	lines, terminal io.Writer
 	bars            *mpb.Progress
@@ -31,6 +31,10 @@ func (p *progress) report(now client.Progress) {
 		fmt.Fprintf(p.lines, "Building %s\n", name)
 	case now.Step == client.Starting:
 		fmt.Fprintf(p.lines, "Starting %s\n", name)
+	case now.Step == client.Draining:
+		fmt.Fprintf(p.lines, "Draining %s\n", name)
+	case now.Step == client.GoingBack:
+		fmt.Fprintf(p.lines, "Going back to the old version of %s\n", name)
 	case p.terminal == nil || now.Total == 0:
 		fmt.Fprintf(p.lines, "Uploading %s (% .1f)\n", name, decor.SizeB1024(now.Total))
 	default:

@@ -17,7 +17,8 @@ func (a *app) submitCommand() *cobra.Command {
 		Use:   "submit PACKAGE-OR-BINARY [NAME]",
 		Short: "Build a topology, upload it and wait until it runs",
 		Long: `Build a topology for the nodes' platform, upload it and wait until it runs.
-A topology that cannot start is removed again. NAME defaults to the program's.`,
+A topology that cannot start is removed again. NAME defaults to the program's.
+It goes on from the state that is kept under that name.`,
 		Example: "  stormctl submit ./examples/wordcount wc -c input=book.txt --file book.txt -c output=/srv/counts",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 2 && strings.Contains(args[1], "=") {
@@ -36,20 +37,25 @@ A topology that cannot start is removed again. NAME defaults to the program's.`,
 			if err != nil {
 				return err
 			}
-			for _, note := range s.Notes {
-				fmt.Fprintf(a.stderr, "Note: %s\n", note)
-			}
+			a.note(s.Notes)
 			return a.show(s, func(w io.Writer) {
 				state := fmt.Sprintf("%s on %s", s.Status, count(s.NumWorkers, "worker"))
 				if s.NumWorkers == 0 {
 					state = "queued until there is room"
 				}
 				fmt.Fprintf(w, "Submitted topology: %s (%s), %s\n", s.Name, s.ID, state)
+				if r := s.Resumed; r != nil && r.Finished {
+					fmt.Fprintf(w, "It resumes from %s, which had used up its input: to start over, kill it and submit it with --fresh\n", spell(r))
+				} else if r != nil {
+					fmt.Fprintf(w, "It resumes from %s\n", spell(r))
+				}
+				writeSetAside(w, s.SetAside)
 			})
 		}),
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&opts.Files, "file", nil, "put this `file` into every worker's folder; repeatable")
+	flags.BoolVar(&opts.Fresh, "fresh", false, "start without the state kept under this name, which becomes a snapshot")
 	flags.BoolVar(&opts.Inactive, "inactive", false, "start the workers, but not the spouts")
 	flags.BoolVar(&opts.NoWait, "no-wait", false, "return once nimbus has accepted the topology")
 	flags.BoolVar(&opts.Queue, "queue", false, "with no room now, start it when there is")

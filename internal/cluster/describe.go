@@ -62,6 +62,7 @@ type Description struct {
 	parallelism *pb.Parallelism
 	workers     []*pb.Worker
 	problems    []string
+	change      *pb.Change
 	shown       func() *redaction
 }
 
@@ -76,7 +77,7 @@ func (s *State) Describe(name string) (*Description, error) {
 
 func (s *State) describe(t *topology) *Description {
 	d := &Description{
-		ID: t.id, Program: t.program, shown: t.shown,
+		ID: t.id, Program: t.program, shown: t.shown, change: proto.CloneOf(t.state.GetChange()),
 		summary: s.summary(t), layout: t.want.Assignment.Layout, parallelism: t.state.GetParallelism(), problems: s.problems(t),
 	}
 	for w, slot := range t.slots() {
@@ -104,7 +105,7 @@ func (d *Description) Redacted() *pb.Topology {
 	shown := d.shown()
 	t := &pb.Topology{
 		Summary: d.summary, Graph: rebalanced(shown.graph, d.parallelism), Config: shown.config, Layout: d.layout,
-		RequestedWorkers: d.parallelism.GetWorkers(), Problems: slices.Clone(d.problems),
+		RequestedWorkers: d.parallelism.GetWorkers(), Problems: slices.Clone(d.problems), Change: d.change,
 	}
 	for _, w := range d.workers {
 		t.Workers = append(t.Workers, shown.worker(w))

@@ -40,8 +40,14 @@ func (r *redaction) worker(w *pb.Worker) *pb.Worker {
 	if exit := w.GetSlot().GetLastExit(); exit != nil {
 		exit.Reason, exit.Output = r.text(exit.GetReason()), r.text(exit.GetOutput())
 	}
+	if c := w.GetSlot().GetReport().GetCheckpoints(); c != nil {
+		c.Waiting, c.Halted = r.text(c.GetWaiting()), r.text(c.GetHalted())
+	}
 	for _, e := range w.GetSlot().GetReport().GetExecutors() {
 		e.Halted = r.text(e.GetHalted())
+		for i, note := range e.GetNotes() {
+			e.Notes[i] = r.text(note)
+		}
 		for _, failure := range e.GetErrors() {
 			failure.Message = r.text(failure.GetMessage())
 		}

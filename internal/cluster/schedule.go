@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stormcell-io/stormcell/internal/record"
 	"github.com/stormcell-io/stormcell/internal/scheduler"
 )
 
@@ -27,11 +28,13 @@ func (s *State) schedule(now time.Time) {
 			continue
 		}
 		s.announce(t, now) // to the nodes that it leaves
+		var obsolete []record.Write
 		if t.want.Restart {
+			obsolete = t.finishStage(now)
 			t.finishRebalance()
 		}
 		t.assign(out.Assignment)
-		s.save(t, now)
+		s.save(t, now, obsolete...)
 		s.replan = true // what it gave up may suit a topology that was planned before it
 		s.log.Info("assigned a topology", "topology", t.id, "generation", t.state.GetGeneration(), "workers", len(t.slots()), "nodes", len(t.workersOn))
 	}

@@ -5,7 +5,8 @@
 //
 //  1. calls the method for the event, which changes nothing if it returns an error;
 //  2. calls [State.Step], and stores the writes that it returns;
-//  3. calls [State.Stored], and tells the nodes and watchers that it names.
+//  3. calls [State.Stored], and tells the nodes and watchers that it names;
+//  4. starts the [State.Chores] in the background. The end of each is an event.
 //
 // If storing fails, the State is ahead of etcd and must be thrown away. [State.Tick] is the event of time passing.
 //
@@ -50,6 +51,7 @@ type State struct {
 	departed    []departure // oldest first
 	nodes       map[string]*node
 	tokens      map[string]*pb.TokenRecord
+	stores      map[string]*pb.StoreRecord // by topology name
 	submissions uint64
 	sessions    uint64
 	version     int64
@@ -57,6 +59,7 @@ type State struct {
 
 	replan bool
 	writes [][]record.Write
+	chores []Chore
 	// The ids of the nodes, and names of the topologies, that have news.
 	changedNodes, changedTopologies map[string]bool
 }
@@ -67,7 +70,7 @@ type State struct {
 func Load(records []record.Write, revision int64, settings Settings, log *slog.Logger, now time.Time) (*State, error) {
 	s := &State{
 		settings: settings, log: log, version: revision, ticked: now, replan: true,
-		nodes: map[string]*node{}, tokens: map[string]*pb.TokenRecord{},
+		nodes: map[string]*node{}, tokens: map[string]*pb.TokenRecord{}, stores: map[string]*pb.StoreRecord{},
 		changedNodes: map[string]bool{}, changedTopologies: map[string]bool{},
 	}
 	values := make(map[string][]byte, len(records))
@@ -99,6 +102,9 @@ func (s *State) load(r record.Write, values map[string][]byte, now time.Time) er
 	} else if id, ok := strings.CutPrefix(r.Key, record.Tokens); ok {
 		s.tokens[id] = new(pb.TokenRecord)
 		return record.Decode(r.Key, r.Value, s.tokens[id])
+	} else if name, ok := strings.CutPrefix(r.Key, record.Stores); ok {
+		s.stores[name] = new(pb.StoreRecord)
+		return record.Decode(r.Key, r.Value, s.stores[name])
 	} else if r.Key == record.Counter {
 		counter := new(pb.CounterRecord)
 		if err := record.Decode(r.Key, r.Value, counter); err != nil {

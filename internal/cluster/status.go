@@ -21,12 +21,14 @@ func (t *topology) waiting() bool {
 	return t.state.GetStatus() == pb.Status_STATUS_REBALANCING || t.state.GetStatus() == pb.Status_STATUS_KILLED
 }
 
-// findSteady finds a topology that is neither rebalancing nor killed. verb is what is to be done to it.
+// findSteady finds a topology that is not being changed, rebalanced or killed. verb is what is to be done to it.
 func (s *State) findSteady(name, verb string) (*topology, error) {
 	t, err := s.find(name)
 	switch {
 	case err != nil:
 		return nil, err
+	case t.state.GetStatus() != pb.Status_STATUS_KILLED && t.changing():
+		return nil, status.Errorf(codes.FailedPrecondition, "cannot %s topology %q while it is being updated or restored: wait for that to end", verb, name)
 	case t.state.GetStatus() == pb.Status_STATUS_REBALANCING:
 		return nil, status.Errorf(codes.FailedPrecondition, "cannot %s topology %q while it is REBALANCING: wait for that to end", verb, name)
 	case t.state.GetStatus() == pb.Status_STATUS_KILLED:
@@ -65,7 +67,7 @@ func (s *State) Kill(req *pb.KillRequest, now time.Time) (*pb.TopologySummary, e
 		t.state.Wait, t.deadline = durationpb.New(wait), now.Add(wait)
 		t.want.Restart, t.why, t.deferred = false, "", false
 		// Its layout is that of the parallelism in force, even if a rebalance was about to change that.
-		if t.want, err = t.wanting(t.state.GetParallelism()); err != nil {
+		if t.want, err = t.wanting(t.submission, t.state.GetParallelism()); err != nil {
 			return nil, err
 		}
 		s.setStatus(t, pb.Status_STATUS_KILLED, now)
@@ -88,9 +90,9 @@ func (s *State) Rebalance(req *pb.RebalanceRequest, now time.Time) (*pb.Topology
 	maps.Copy(next.Executors, current.GetExecutors())
 	maps.Copy(next.Executors, req.GetExecutors())
 
-	want, err := t.wanting(next)
+	want, err := t.wanting(t.submission, next)
 	if err == nil {
-		err = s.checkParallelism(t, want)
+		err = s.checkParallelism(t.submission, want)
 	}
 	if err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "cannot rebalance topology %q: %v", t.GetName(), err)
@@ -106,20 +108,21 @@ func (s *State) Rebalance(req *pb.RebalanceRequest, now time.Time) (*pb.Topology
 		return nil, status.Errorf(codes.ResourceExhausted, "cannot rebalance topology %q to %d workers: there is room for %d: add a node or ask for fewer", t.GetName(), req.GetWorkers(), got)
 	}
 
-	s.beginRebalance(t, next, wait, now)
+	t.beginRebalance(next, wait, now)
+	s.setStatus(t, pb.Status_STATUS_REBALANCING, now)
 	return s.summary(t), nil
 }
 
-func (s *State) beginRebalance(t *topology, next *pb.Parallelism, wait time.Duration, now time.Time) {
+func (t *topology) beginRebalance(next *pb.Parallelism, wait time.Duration, now time.Time) {
 	t.state.NextStatus, t.state.NextParallelism, t.state.RebalanceFailure = t.state.GetStatus(), next, ""
 	t.state.Wait, t.deadline = durationpb.New(wait), now.Add(wait)
-	s.setStatus(t, pb.Status_STATUS_REBALANCING, now)
 }
 
-// Restart replaces a topology's workers without letting them drain, unless they are on their way out already.
+// Restart replaces a topology's workers without letting them drain, unless they are on their way out or on trial.
 func (s *State) Restart(name string, now time.Time) {
-	if t := s.named(name); t != nil && !t.waiting() {
-		s.beginRebalance(t, t.state.GetParallelism(), 0, now)
+	if t := s.named(name); t != nil && !t.waiting() && !t.onTrial() {
+		t.beginRebalance(t.state.GetParallelism(), 0, now)
+		s.setStatus(t, pb.Status_STATUS_REBALANCING, now)
 	}
 }
 
@@ -133,14 +136,17 @@ func (t *topology) wait(asked *durationpb.Duration) (time.Duration, error) {
 	return asked.AsDuration(), nil
 }
 
-func (s *State) setStatus(t *topology, to pb.Status, now time.Time) {
+func (s *State) setStatus(t *topology, to pb.Status, now time.Time, with ...record.Write) {
 	t.state.Status = to
-	s.save(t, now)
+	s.save(t, now, with...)
 	s.log.Info("changed a topology's status", "topology", t.id, "status", to)
 }
 
-// advance takes a topology that is rebalancing or killed as far as it can go now.
+// advance takes a topology that is on trial, rebalancing or killed as far as it can go now.
 func (s *State) advance(t *topology, now time.Time) {
+	if t.onTrial() {
+		s.judge(t, now)
+	}
 	if !t.waiting() || t.want.Restart {
 		return
 	}
@@ -148,21 +154,25 @@ func (s *State) advance(t *topology, now time.Time) {
 		if now.Before(t.deadline) && !s.drained(t) {
 			return
 		}
-		if t.state.GetStatus() == pb.Status_STATUS_REBALANCING {
+		if t.state.GetStatus() == pb.Status_STATUS_REBALANCING && !t.changing() {
 			s.restart(t, now)
 			return
 		}
 		t.state.Stopping, t.stopVersion, t.farewell = true, 0, s.describe(t)
 		s.save(t, now)
 	}
-	if s.gone(t) {
+	switch {
+	case !s.gone(t):
+	case t.state.GetStatus() == pb.Status_STATUS_KILLED:
 		s.remove(t, now)
+	default:
+		s.carryOn(t)
 	}
 }
 
 // restart ends a rebalance's wait. If the room that it counted on has gone, the topology restarts as it was.
 func (s *State) restart(t *topology, now time.Time) {
-	want, err := t.wanting(t.state.GetNextParallelism())
+	want, err := t.wanting(t.submission, t.state.GetNextParallelism())
 	if err == nil {
 		want.Restart = true
 		var out scheduler.Outcome
@@ -184,10 +194,14 @@ func (s *State) restart(t *topology, now time.Time) {
 func (t *topology) finishRebalance() {
 	t.state.Status, t.state.Parallelism = t.state.GetNextStatus(), t.state.GetNextParallelism()
 	t.state.NextStatus, t.state.NextParallelism, t.state.Wait = pb.Status_STATUS_UNSPECIFIED, nil, nil
+	t.state.Stopping, t.farewell = false, nil
 }
 
 // drained reports whether no worker can still have tuples in flight.
 func (s *State) drained(t *topology) bool {
+	if s.checkpoints(t).GetHalted() != "" {
+		return true // no last epoch will come
+	}
 	for w, slot := range t.slots() {
 		n, report := s.nodes[slot.Node], s.report(t, w)
 		idle := report.GetPid() == 0 && !n.away()
@@ -217,7 +231,7 @@ func (s *State) gone(t *topology) bool {
 
 func (s *State) remove(t *topology, now time.Time) {
 	s.topologies = slices.DeleteFunc(s.topologies, func(other *topology) bool { return other == t })
-	s.write(record.Write{Key: record.Submissions + t.id}, record.Write{Key: record.Programs + t.id}, record.Write{Key: record.Topologies + t.id})
+	s.write(append(slices.Concat(t.deletes(), t.other.deletes()), record.Write{Key: record.Topologies + t.id})...)
 	if t.farewell != nil {
 		s.departed = append(s.departed, departure{t.farewell, now})
 	}

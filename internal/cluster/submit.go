@@ -28,19 +28,21 @@ import (
 // Limits on what is submitted.
 const (
 	// MaxSubmissionBytes bounds a topology's graph, configuration and list of files together.
-	MaxSubmissionBytes = 1 << 20
-	MaxFiles           = 1000
-	MaxTopologies      = 1000
-	maxFileNameBytes   = 255
+	MaxSubmissionBytes  = 1 << 20
+	MaxFiles            = 1000
+	MaxTopologies       = 1000
+	maxFileNameBytes    = 255
+	maxStoreConfigBytes = 64 << 10
 )
 
-// Admission is a submit request that has passed its checks.
+// Admission is a request to submit or update that has passed its checks.
 type Admission struct {
 	// Summary is what the topology would start as or, if Repeated, is.
 	Summary *pb.TopologySummary
 	// Repeated means that this very request has been carried out already.
 	Repeated bool
 	Settings config.Topology
+	Reader   Reader
 
 	topology *topology
 }
@@ -57,7 +59,7 @@ func (s *State) Admit(req *pb.SubmitRequest, owner string, now time.Time) (Admis
 	case t.state.GetStatus() == pb.Status_STATUS_KILLED:
 		return Admission{}, status.Errorf(codes.AlreadyExists, "topology %q is still being killed: wait for it to go, or choose another name", t.GetName())
 	default:
-		return Admission{}, status.Errorf(codes.AlreadyExists, "a topology named %q already exists: kill it, or choose another name", t.GetName())
+		return Admission{}, status.Errorf(codes.AlreadyExists, "a topology named %q already exists: kill it, choose another name, or change it with update", t.GetName())
 	}
 	if len(s.topologies) >= MaxTopologies {
 		return Admission{}, status.Errorf(codes.ResourceExhausted, "the cluster has its limit of %d topologies: kill one", MaxTopologies)
@@ -76,7 +78,7 @@ func (s *State) Admit(req *pb.SubmitRequest, owner string, now time.Time) (Admis
 	}
 	summary := s.summary(t)
 	describeLayout(summary, out.Assignment.Layout)
-	return Admission{Summary: summary, Settings: t.settings, topology: t}, nil
+	return Admission{Summary: summary, Settings: t.settings, Reader: t.reader(t.want), topology: t}, nil
 }
 
 // Submit admits a topology whose blobs are safe, and places it.
@@ -87,18 +89,31 @@ func (s *State) Submit(req *pb.SubmitRequest, owner string, now time.Time) (*pb.
 	}
 	t := a.topology
 	s.submissions, s.topologies, s.replan = t.GetNumber(), append(s.topologies, t), true
-	s.write(
-		record.Put(record.Counter, &pb.CounterRecord{Count: s.submissions}),
-		record.Put(record.Submissions+t.id, t.SubmissionRecord),
-		record.Put(record.Programs+t.id, t.program),
-		record.Put(record.Topologies+t.id, t.state),
-	)
-	s.announce(t, now)
+	s.save(t, now, append(slices.Concat(t.puts(), s.remember(t.submission)), record.Put(record.Counter, &pb.CounterRecord{Count: s.submissions}))...)
 	s.log.Info("accepted a topology", "topology", t.id, "owner", owner)
 	return a.Summary, nil
 }
 
 func (s *State) build(req *pb.SubmitRequest, owner string, now time.Time) (*topology, error) {
+	r := &pb.SubmissionRecord{Name: req.GetName(), Number: s.submissions + 1, Submitted: timestamppb.New(now), Owner: owner}
+	id := fmt.Sprintf("%.32s-%d-%d", unsafeInID.ReplaceAllString(r.GetName(), "_"), r.GetNumber(), now.Unix())
+	v, err := s.buildVersion(id, 0, r, req)
+	if err != nil {
+		return nil, err
+	}
+	state := &pb.TopologyRecord{Status: pb.Status_STATUS_ACTIVE, Parallelism: &pb.Parallelism{Workers: uint32(v.settings.Workers)}}
+	if req.GetInactive() {
+		state.Status = pb.Status_STATUS_INACTIVE
+	}
+	t, err := s.newTopology(v, state)
+	if err != nil {
+		return nil, err
+	}
+	return t, s.checkParallelism(v, t.want)
+}
+
+// buildVersion completes a record, which says which topology it is of, from a request.
+func (s *State) buildVersion(id string, version uint64, r *pb.SubmissionRecord, req *pb.SubmitRequest) (*submission, error) {
 	if size := proto.Size(req); size > MaxSubmissionBytes {
 		return nil, fmt.Errorf("its graph, configuration and list of files take %d KiB, and the limit is %d KiB: ship large settings as files", size>>10, MaxSubmissionBytes>>10)
 	}
@@ -108,29 +123,16 @@ func (s *State) build(req *pb.SubmitRequest, owner string, now time.Time) (*topo
 	if err := graph.Validate(req.GetGraph()); err != nil {
 		return nil, err
 	}
-	r := &pb.SubmissionRecord{
-		Name: req.GetName(), Number: s.submissions + 1, Graph: req.GetGraph(),
-		Submitted: timestamppb.New(now), Owner: owner, RequestId: req.GetRequestId(),
-	}
-	id := fmt.Sprintf("%.32s-%d-%d", unsafeInID.ReplaceAllString(r.GetName(), "_"), r.GetNumber(), now.Unix())
 	values := s.inherit(req.GetConfig())
-	if err := errors.Join(values.Set("storm.id", id), values.Set("topology.name", r.GetName()), values.Set("topology.submitter.user", owner)); err != nil {
+	if err := errors.Join(values.Set("storm.id", id), values.Set("topology.name", r.GetName()), values.Set("topology.submitter.user", r.GetOwner())); err != nil {
 		return nil, err
 	}
-	r.Config = values
-	settings, err := parseConfig(values)
-	if err != nil {
-		return nil, err
+	r.Graph, r.Config, r.Overrides, r.RequestId = req.GetGraph(), values, req.GetOverrides(), req.GetRequestId()
+	v, err := newSubmission(id, version, r, req.GetProgram())
+	if err == nil && len(v.settings.StateProviderConfig) > maxStoreConfigBytes {
+		err = fmt.Errorf("topology.state.provider.config is larger than %d KiB: shorten it", maxStoreConfigBytes>>10)
 	}
-	state := &pb.TopologyRecord{Status: pb.Status_STATUS_ACTIVE, Parallelism: &pb.Parallelism{Workers: uint32(min(settings.Workers, 1<<30))}}
-	if req.GetInactive() {
-		state.Status = pb.Status_STATUS_INACTIVE
-	}
-	t, err := s.newTopology(id, r, req.GetProgram(), state)
-	if err != nil {
-		return nil, err
-	}
-	return t, s.checkParallelism(t, t.want)
+	return v, err
 }
 
 // parseConfig checks the user's own keys too, which would otherwise fail only once a worker reads them.
@@ -200,7 +202,7 @@ func checkProgram(p *pb.Program) error {
 
 // checkParallelism holds what a topology wants against its own limits and the cluster's, and checks each component's
 // configuration on the way.
-func (s *State) checkParallelism(t *topology, want scheduler.Topology) error {
+func (s *State) checkParallelism(v *submission, want scheduler.Topology) error {
 	slots, executors := s.settings.SlotsPerTopology, s.settings.ExecutorsPerTopology
 	switch {
 	case want.Workers > scheduler.MaxWorkers:
@@ -211,12 +213,12 @@ func (s *State) checkParallelism(t *topology, want scheduler.Topology) error {
 		return fmt.Errorf("it has %d executors and nimbus.executors.perTopology is %d: lower the parallelism", len(want.Executors), executors)
 	}
 	tasks := graph.Tasks(want.Executors)
-	for _, c := range t.GetGraph().GetComponents() {
+	for _, c := range v.GetGraph().GetComponents() {
 		own, err := parseConfig(c.GetConfig())
 		if err != nil {
 			return fmt.Errorf("%s: %w", graph.Title(c), err)
 		}
-		if most := cmp.Or(own.MaxTaskParallelism, t.settings.MaxTaskParallelism); most > 0 && tasks[c.GetName()] > most {
+		if most := cmp.Or(own.MaxTaskParallelism, v.settings.MaxTaskParallelism); most > 0 && tasks[c.GetName()] > most {
 			return fmt.Errorf("%s would have %d tasks and topology.max.task.parallelism is %d: lower the parallelism", graph.Title(c), tasks[c.GetName()], most)
 		}
 	}

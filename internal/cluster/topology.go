@@ -18,20 +18,54 @@ import (
 	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
 )
 
-// submission is the part of a topology that never changes.
+// submission is one version of a topology, which never changes.
 type submission struct {
 	*pb.SubmissionRecord
 	id          string
+	version     uint64
 	program     *pb.Program
 	settings    config.Topology
 	fingerprint string
 	shown       func() *redaction
 }
 
+func newSubmission(id string, version uint64, r *pb.SubmissionRecord, program *pb.Program) (*submission, error) {
+	settings, err := parseConfig(r.GetConfig())
+	return &submission{r, id, version, program, settings, graph.Fingerprint(r.GetGraph()), sync.OnceValue(func() *redaction { return redact(r) })}, err
+}
+
+func versionKey(id string, version uint64) string { return fmt.Sprint(id, "/", version) }
+
+func loadSubmission(id string, version uint64, values map[string][]byte) (*submission, error) {
+	key, submitted, program := versionKey(id, version), new(pb.SubmissionRecord), new(pb.Program)
+	if err := errors.Join(
+		record.Decode(record.Submissions+key, values[record.Submissions+key], submitted),
+		record.Decode(record.Programs+key, values[record.Programs+key], program),
+	); err != nil {
+		return nil, err
+	}
+	return newSubmission(id, version, submitted, program)
+}
+
+func (v *submission) key() string { return versionKey(v.id, v.version) }
+
+func (v *submission) puts() []record.Write {
+	return []record.Write{record.Put(record.Submissions+v.key(), v.SubmissionRecord), record.Put(record.Programs+v.key(), v.program)}
+}
+
+// deletes frees a version's blobs too. There are none for nil.
+func (v *submission) deletes() []record.Write {
+	if v == nil {
+		return nil
+	}
+	return []record.Write{{Key: record.Submissions + v.key()}, {Key: record.Programs + v.key()}}
+}
+
 type topology struct {
-	submission
+	*submission
 	state *pb.TopologyRecord
 	want  scheduler.Topology // with its assignment
+	changeProgress
 
 	// Derived from the assignment.
 	demands   []scheduler.Resources
@@ -40,50 +74,45 @@ type topology struct {
 
 	why         string // the scheduler's
 	deferred    bool
-	deadline    time.Time    // of the wait
+	deadline    time.Time    // of the wait, or of a new version's trial
 	stopVersion int64        // the first assignment that leaves its workers out
 	farewell    *Description // as it was when its workers were told to stop
 }
 
-func (s *State) newTopology(id string, r *pb.SubmissionRecord, program *pb.Program, state *pb.TopologyRecord) (*topology, error) {
-	settings, err := config.ParseTopology(r.GetConfig())
-	if err != nil {
-		return nil, err
-	}
-	t := &topology{
-		submission: submission{r, id, program, settings, graph.Fingerprint(r.GetGraph()), sync.OnceValue(func() *redaction { return redact(r) })},
-		state:      state,
-		want: scheduler.Topology{
-			ID: id, Graph: r.GetGraph(), WorkerLimit: s.settings.SlotsPerTopology,
-			Platform: program.GetPlatform(), Protocol: program.GetProtocol(),
-		},
-	}
-	t.want, err = t.wanting(state.GetParallelism())
+func (s *State) newTopology(v *submission, state *pb.TopologyRecord) (t *topology, err error) {
+	t = &topology{submission: v, state: state, want: scheduler.Topology{ID: v.id, WorkerLimit: s.settings.SlotsPerTopology}}
+	t.want, err = t.wanting(v, state.GetParallelism())
 	return t, err
 }
 
-// wanting is what the scheduler would be asked for at that parallelism.
-func (t *topology) wanting(p *pb.Parallelism) (want scheduler.Topology, err error) {
+// wanting is what the scheduler would be asked for with that version and parallelism.
+func (t *topology) wanting(v *submission, p *pb.Parallelism) (want scheduler.Topology, err error) {
 	want = t.want
+	want.Graph, want.Platform, want.Protocol = v.GetGraph(), v.program.GetPlatform(), v.program.GetProtocol()
 	want.Workers = int(p.GetWorkers())
-	want.Executors, err = graph.Executors(t.GetGraph(), p.GetExecutors())
+	want.Executors, err = graph.Executors(v.GetGraph(), p.GetExecutors())
 	return want, err
 }
 
 func (s *State) loadTopology(id string, values map[string][]byte, now time.Time) (*topology, error) {
-	submitted, program, state := new(pb.SubmissionRecord), new(pb.Program), new(pb.TopologyRecord)
-	if err := errors.Join(
-		record.Decode(record.Submissions+id, values[record.Submissions+id], submitted),
-		record.Decode(record.Programs+id, values[record.Programs+id], program),
-		record.Decode(record.Topologies+id, values[record.Topologies+id], state),
-	); err != nil {
+	state := new(pb.TopologyRecord)
+	if err := record.Decode(record.Topologies+id, values[record.Topologies+id], state); err != nil {
 		return nil, err
 	}
-	t, err := s.newTopology(id, submitted, program, state)
+	v, err := loadSubmission(id, state.GetVersion(), values)
 	if err != nil {
 		return nil, err
 	}
-	t.deadline = now.Add(state.GetWait().AsDuration())
+	t, err := s.newTopology(v, state)
+	if err == nil && t.updating() {
+		t.other, err = loadSubmission(id, state.GetOtherVersion(), values)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if t.deadline = now.Add(state.GetWait().AsDuration()); t.onTrial() {
+		t.deadline = now.Add(state.GetTrial().AsDuration())
+	}
 
 	a := scheduler.Assignment{Layout: &pb.Layout{Generation: state.GetGeneration(), Workers: uint32(len(state.GetSlots()))}}
 	for _, slot := range state.GetSlots() {
@@ -128,9 +157,9 @@ func (t *topology) is(id *pb.WorkerID) bool {
 		int64(id.GetIndex()) < int64(len(t.slots())) && id.GetPlacement() == t.slots()[id.GetIndex()].Placement
 }
 
-// save stores the topology's state and tells all concerned.
-func (s *State) save(t *topology, now time.Time) {
-	s.write(record.Put(record.Topologies+t.id, t.state))
+// save stores the topology's state, in one go with any other writes, and tells all concerned.
+func (s *State) save(t *topology, now time.Time, with ...record.Write) {
+	s.write(append(with, record.Put(record.Topologies+t.id, t.state))...)
 	s.announce(t, now)
 }
 

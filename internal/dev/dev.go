@@ -18,6 +18,7 @@ import (
 	"gopkg.in/natefinch/lumberjack.v2"
 
 	"github.com/stormcell-io/stormcell/client"
+	"github.com/stormcell-io/stormcell/connector/redis"
 	"github.com/stormcell-io/stormcell/internal/config"
 	"github.com/stormcell-io/stormcell/internal/nimbus"
 	"github.com/stormcell-io/stormcell/internal/stormyaml"
@@ -154,7 +155,7 @@ func checkSettings(settings config.Values) error {
 
 // startNimbus returns a token for the supervisors to join with.
 func (c *Cluster) startNimbus(ctx context.Context, settings *stormyaml.Cluster, log *slog.Logger) (token string, err error) {
-	n, err := nimbus.Start(ctx, settings, log)
+	n, err := nimbus.Start(ctx, settings, log, redis.Store)
 	if err != nil {
 		return "", err
 	}

@@ -91,7 +91,7 @@ func TestEveryMethodIsGuarded(t *testing.T) {
 		pki.Supervisor: "Attend SignWorker Download Renew",
 		pki.Nimbus:     "Download Replicate ReadCopy TakeCopy CatchUp DropCopies",
 		pki.Operator: "GetCluster MissingBlobs Upload Submit ListTopologies GetTopology WatchTopology Activate Deactivate Rebalance Kill " +
-			"DrainNode Renew CreateToken ListTokens RevokeToken",
+			"DrainNode GetSubmission Update ListStates SaveSnapshot RestoreSnapshot RemoveSnapshot RemoveState Renew CreateToken ListTokens RevokeToken",
 	} {
 		id := pki.Identity{Role: role, Name: "x"}
 		valid := m.showing(t, m.authority, id, time.Hour)

@@ -23,6 +23,8 @@ const settleInterval = 25 * time.Millisecond
 type leader struct {
 	ctx  context.Context // ends with the term
 	term *store.Term
+	// begin starts a chore in the background.
+	begin func(cluster.Chore)
 
 	mu                sync.Mutex
 	state             *cluster.State
@@ -46,6 +48,12 @@ func (n *Nimbus) lead(ctx context.Context, term *store.Term) error {
 	}
 	n.revocations.learn(records)
 	l := &leader{ctx: ctx, term: term, state: state, nodes: signals{}, topologies: signals{}}
+	var chores sync.WaitGroup
+	l.begin = func(c cluster.Chore) { chores.Go(func() { n.doChore(l, c) }) }
+	defer func() {
+		_ = l.update(nil) // the term is over, so this only waits for an event that might yet begin a chore
+		chores.Wait()
+	}()
 	n.leading.set(l)
 	n.log.Info("this nimbus leads", "revision", revision)
 	defer n.log.Info("this nimbus no longer leads")
@@ -95,6 +103,9 @@ func (l *leader) update(e event) error {
 	nodes, topologies := l.state.Stored(revision)
 	l.nodes.wake(nodes)
 	l.topologies.wake(topologies)
+	for _, c := range l.state.Chores() {
+		l.begin(c)
+	}
 	return nil
 }
 

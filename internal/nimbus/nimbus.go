@@ -28,6 +28,7 @@ import (
 	"github.com/stormcell-io/stormcell/internal/store"
 	"github.com/stormcell-io/stormcell/internal/stormyaml"
 	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
+	statestore "github.com/stormcell-io/stormcell/storm/store"
 )
 
 // maxRequestBytes has room for the report of a node whose workers have many executors and errors.
@@ -41,12 +42,15 @@ type Nimbus struct {
 	store     *store.Store
 	authority *pki.Authority
 	joinToken string
+	providers []statestore.Provider
 
 	leading     watched[*leader] // nil while standing by
 	peers       *peers
 	blobs       *keeper
 	chunks      *chunks
 	revocations revocations
+	// names is held, by topology name, for a submission and for work on stored state.
+	names locks
 	// refusedJoins thins out the log of them, so that a stranger cannot fill the disk.
 	refusedJoins rate.Sometimes
 
@@ -54,12 +58,12 @@ type Nimbus struct {
 }
 
 // Start starts a nimbus and returns once it serves. While etcd is away it logs that it waits, until ctx ends.
-// ctx has no effect after that.
-func Start(ctx context.Context, cfg *stormyaml.Cluster, log *slog.Logger) (*Nimbus, error) {
+// ctx has no effect after that. providers are the state stores, besides its own, whose state it can manage.
+func Start(ctx context.Context, cfg *stormyaml.Cluster, log *slog.Logger, providers ...statestore.Provider) (*Nimbus, error) {
 	if err := cfg.CheckNimbus(); err != nil {
 		return nil, err
 	}
-	n := &Nimbus{cfg: cfg, log: log, refusedJoins: rate.Sometimes{First: 100, Interval: time.Second}}
+	n := &Nimbus{cfg: cfg, log: log, providers: providers, refusedJoins: rate.Sometimes{First: 100, Interval: time.Second}}
 	var err error
 	n.store, err = store.Open(ctx, store.Options{
 		Endpoints: cfg.Etcd.Endpoints, Dir: n.path("etcd"), Root: cfg.Etcd.Prefix, CA: cfg.Etcd.CA, Cert: cfg.Etcd.Cert, Key: cfg.Etcd.Key,

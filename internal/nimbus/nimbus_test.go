@@ -31,7 +31,7 @@ func TestLifeOfATopology(t *testing.T) {
 	req := request("wc", 2)
 	wantStatus(t, errorOf(op.Submit(ctx, req)), codes.FailedPrecondition, "upload it")
 	req.DryRun = true
-	if summary := got(op.Submit(ctx, req))(t); summary.GetWorkers() != 2 || summary.GetTasks() != 4 || summary.GetOwner() != "admin" {
+	if summary := got(op.Submit(ctx, req))(t).GetSummary(); summary.GetWorkers() != 2 || summary.GetTasks() != 4 || summary.GetOwner() != "admin" {
 		t.Errorf("the dry run says %v", summary)
 	}
 	if list := got(op.ListTopologies(ctx, nil))(t); len(list.GetTopologies()) > 0 {

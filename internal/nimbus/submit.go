@@ -15,24 +15,55 @@ import (
 	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
 )
 
-func (o operatorService) Submit(ctx context.Context, req *pb.SubmitRequest) (*pb.TopologySummary, error) {
+func (o operatorService) Submit(ctx context.Context, req *pb.SubmitRequest) (*pb.SubmitResponse, error) {
 	owner, err := pki.Caller(ctx)
 	if err != nil {
 		return nil, err
 	}
+	name := req.GetName()
+	unlock, err := o.names.lock(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	admitted, err := ask(ctx, o.Nimbus, func(s *cluster.State, now time.Time) (cluster.Admission, error) {
 		return s.Admit(req, owner.Name, now)
 	})
-	if err != nil || admitted.Repeated || req.GetDryRun() {
-		return admitted.Summary, err
+	if err != nil || admitted.Repeated {
+		return &pb.SubmitResponse{Summary: admitted.Summary}, err
 	}
-	settings := admitted.Settings
-	if err := o.blobs.secure(ctx, cluster.Digests(req.GetProgram()), settings.MinReplication, settings.ReplicationWait); err != nil {
-		return nil, status.Errorf(codes.FailedPrecondition, "cannot submit topology %q: %v", req.GetName(), err)
+	resp, err := o.survey(ctx, name, admitted.Reader, req.GetFresh())
+	if err != nil {
+		return nil, stateStatus(err, "cannot submit topology %q", name)
 	}
-	return ask(ctx, o.Nimbus, func(s *cluster.State, now time.Time) (*pb.TopologySummary, error) {
+	if resp.Summary = admitted.Summary; req.GetDryRun() {
+		return resp, nil
+	}
+	if err := o.secure(ctx, "submit", req, admitted); err != nil {
+		return nil, err
+	}
+	where := admitted.Reader.Store
+	if req.GetFresh() && where != nil {
+		if resp.SetAside, err = o.startFresh(ctx, name, where); err != nil {
+			return nil, stateStatus(err, "cannot submit topology %q afresh", name)
+		}
+	}
+	resp.Summary, err = ask(ctx, o.Nimbus, func(s *cluster.State, now time.Time) (*pb.TopologySummary, error) {
 		return s.Submit(req, owner.Name, now)
 	})
+	// After UNAVAILABLE the topology may have been stored, and be running on the fresh state.
+	if err != nil && resp.GetSetAside() != "" && status.Code(err) != codes.Unavailable {
+		o.putBack(ctx, name, where, resp.GetSetAside())
+	}
+	return resp, err
+}
+
+// secure replicates the blobs of a request that has been admitted. verb is what it asks for.
+func (n *Nimbus) secure(ctx context.Context, verb string, req *pb.SubmitRequest, a cluster.Admission) error {
+	if err := n.blobs.secure(ctx, cluster.Digests(req.GetProgram()), a.Settings.MinReplication, a.Settings.ReplicationWait); err != nil {
+		return status.Errorf(codes.FailedPrecondition, "cannot %s topology %q: %v", verb, req.GetName(), err)
+	}
+	return nil
 }
 
 func (o operatorService) MissingBlobs(_ context.Context, req *pb.MissingBlobsRequest) (*pb.MissingBlobsResponse, error) {

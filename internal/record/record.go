@@ -26,9 +26,10 @@ const (
 	// State is the prefix of all that the leader loads when it is elected.
 	State       = "state/"
 	Counter     = State + "counter"      // CounterRecord of submissions
-	Submissions = State + "submissions/" // SubmissionRecord
-	Programs    = State + "programs/"    // Program, apart so that standbys can follow the blobs in use
+	Submissions = State + "submissions/" // SubmissionRecord, by id, a slash and version
+	Programs    = State + "programs/"    // Program, likewise; apart so that standbys can follow the blobs in use
 	Topologies  = State + "topologies/"  // TopologyRecord
+	Stores      = State + "stores/"      // StoreRecord, by topology name
 	Nodes       = State + "nodes/"       // NodeRecord
 	Tokens      = State + "tokens/"      // TokenRecord
 )

@@ -23,6 +23,67 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type ChangeStage int32
+
+const (
+	ChangeStage_CHANGE_STAGE_UNSPECIFIED ChangeStage = 0
+	// The old workers drain and stop, and then the state is saved.
+	ChangeStage_CHANGE_STAGE_STOPPING ChangeStage = 1
+	// The new version runs, and has yet to prove itself.
+	ChangeStage_CHANGE_STAGE_TRIAL ChangeStage = 2
+	// The new version's workers are being stopped.
+	ChangeStage_CHANGE_STAGE_UNDOING ChangeStage = 3
+	ChangeStage_CHANGE_STAGE_DONE    ChangeStage = 4
+	ChangeStage_CHANGE_STAGE_UNDONE  ChangeStage = 5
+)
+
+// Enum value maps for ChangeStage.
+var (
+	ChangeStage_name = map[int32]string{
+		0: "CHANGE_STAGE_UNSPECIFIED",
+		1: "CHANGE_STAGE_STOPPING",
+		2: "CHANGE_STAGE_TRIAL",
+		3: "CHANGE_STAGE_UNDOING",
+		4: "CHANGE_STAGE_DONE",
+		5: "CHANGE_STAGE_UNDONE",
+	}
+	ChangeStage_value = map[string]int32{
+		"CHANGE_STAGE_UNSPECIFIED": 0,
+		"CHANGE_STAGE_STOPPING":    1,
+		"CHANGE_STAGE_TRIAL":       2,
+		"CHANGE_STAGE_UNDOING":     3,
+		"CHANGE_STAGE_DONE":        4,
+		"CHANGE_STAGE_UNDONE":      5,
+	}
+)
+
+func (x ChangeStage) Enum() *ChangeStage {
+	p := new(ChangeStage)
+	*p = x
+	return p
+}
+
+func (x ChangeStage) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ChangeStage) Descriptor() protoreflect.EnumDescriptor {
+	return file_stormcell_v1_nimbus_proto_enumTypes[0].Descriptor()
+}
+
+func (ChangeStage) Type() protoreflect.EnumType {
+	return &file_stormcell_v1_nimbus_proto_enumTypes[0]
+}
+
+func (x ChangeStage) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ChangeStage.Descriptor instead.
+func (ChangeStage) EnumDescriptor() ([]byte, []int) {
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{0}
+}
+
 type ReplicateRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Digests       []string               `protobuf:"bytes,1,rep,name=digests,proto3" json:"digests,omitempty"`
@@ -543,7 +604,11 @@ type SubmitRequest struct {
 	// Check the request and its placement, but not its blobs, and change nothing.
 	DryRun bool `protobuf:"varint,7,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	// Random. Sending a request again with the same one gives the first answer.
-	RequestId     string `protobuf:"bytes,8,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,8,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// The part of config that the submitter gave, as against the program or the cluster.
+	Overrides map[string]string `protobuf:"bytes,9,rep,name=overrides,proto3" json:"overrides,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Start without the state that is kept under the name, which becomes a snapshot.
+	Fresh         bool `protobuf:"varint,10,opt,name=fresh,proto3" json:"fresh,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -634,6 +699,830 @@ func (x *SubmitRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *SubmitRequest) GetOverrides() map[string]string {
+	if x != nil {
+		return x.Overrides
+	}
+	return nil
+}
+
+func (x *SubmitRequest) GetFresh() bool {
+	if x != nil {
+		return x.Fresh
+	}
+	return false
+}
+
+type SubmitResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Summary *TopologySummary       `protobuf:"bytes,1,opt,name=summary,proto3" json:"summary,omitempty"`
+	// The state that it goes on from, if any.
+	Resumed *Checkpoint `protobuf:"bytes,2,opt,name=resumed,proto3" json:"resumed,omitempty"`
+	// The snapshot that holds the state which a fresh start set aside.
+	SetAside      string   `protobuf:"bytes,3,opt,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
+	Notes         []string `protobuf:"bytes,4,rep,name=notes,proto3" json:"notes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SubmitResponse) Reset() {
+	*x = SubmitResponse{}
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SubmitResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SubmitResponse) ProtoMessage() {}
+
+func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SubmitResponse.ProtoReflect.Descriptor instead.
+func (*SubmitResponse) Descriptor() ([]byte, []int) {
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *SubmitResponse) GetSummary() *TopologySummary {
+	if x != nil {
+		return x.Summary
+	}
+	return nil
+}
+
+func (x *SubmitResponse) GetResumed() *Checkpoint {
+	if x != nil {
+		return x.Resumed
+	}
+	return nil
+}
+
+func (x *SubmitResponse) GetSetAside() string {
+	if x != nil {
+		return x.SetAside
+	}
+	return ""
+}
+
+func (x *SubmitResponse) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+type Submission struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Names this very version of this very topology.
+	Version       string            `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	Overrides     map[string]string `protobuf:"bytes,2,rep,name=overrides,proto3" json:"overrides,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Program       *Program          `protobuf:"bytes,3,opt,name=program,proto3" json:"program,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Submission) Reset() {
+	*x = Submission{}
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Submission) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Submission) ProtoMessage() {}
+
+func (x *Submission) ProtoReflect() protoreflect.Message {
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Submission.ProtoReflect.Descriptor instead.
+func (*Submission) Descriptor() ([]byte, []int) {
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Submission) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Submission) GetOverrides() map[string]string {
+	if x != nil {
+		return x.Overrides
+	}
+	return nil
+}
+
+func (x *Submission) GetProgram() *Program {
+	if x != nil {
+		return x.Program
+	}
+	return nil
+}
+
+type UpdateRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its inactive, queue and fresh must be unset.
+	Submission *SubmitRequest `protobuf:"bytes,1,opt,name=submission,proto3" json:"submission,omitempty"`
+	// The version that it replaces.
+	Version string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	// As in RebalanceRequest.
+	Wait *durationpb.Duration `protobuf:"bytes,3,opt,name=wait,proto3" json:"wait,omitempty"`
+	// How long the new version has to prove itself; unset means five minutes.
+	Trial *durationpb.Duration `protobuf:"bytes,4,opt,name=trial,proto3" json:"trial,omitempty"`
+	// Take the number of workers from the config, whatever a rebalance made it.
+	ResetWorkers  bool `protobuf:"varint,5,opt,name=reset_workers,json=resetWorkers,proto3" json:"reset_workers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateRequest) Reset() {
+	*x = UpdateRequest{}
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateRequest) ProtoMessage() {}
+
+func (x *UpdateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateRequest.ProtoReflect.Descriptor instead.
+func (*UpdateRequest) Descriptor() ([]byte, []int) {
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *UpdateRequest) GetSubmission() *SubmitRequest {
+	if x != nil {
+		return x.Submission
+	}
+	return nil
+}
+
+func (x *UpdateRequest) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *UpdateRequest) GetWait() *durationpb.Duration {
+	if x != nil {
+		return x.Wait
+	}
+	return nil
+}
+
+func (x *UpdateRequest) GetTrial() *durationpb.Duration {
+	if x != nil {
+		return x.Trial
+	}
+	return nil
+}
+
+func (x *UpdateRequest) GetResetWorkers() bool {
+	if x != nil {
+		return x.ResetWorkers
+	}
+	return false
+}
+
+// Change is an update of a live topology, or the restoring of a snapshot under it.
+type Change struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Stage     ChangeStage            `protobuf:"varint,2,opt,name=stage,proto3,enum=stormcell.v1.ChangeStage" json:"stage,omitempty"`
+	// The snapshot to restore. Empty for an update.
+	Restore string `protobuf:"bytes,3,opt,name=restore,proto3" json:"restore,omitempty"`
+	// The snapshot that holds the state from before, if there was any.
+	Saved string `protobuf:"bytes,4,opt,name=saved,proto3" json:"saved,omitempty"`
+	// Why it is being undone, or was.
+	Failure       string `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Change) Reset() {
+	*x = Change{}
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Change) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Change) ProtoMessage() {}
+
+func (x *Change) ProtoReflect() protoreflect.Message {
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Change.ProtoReflect.Descriptor instead.
+func (*Change) Descriptor() ([]byte, []int) {
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Change) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *Change) GetStage() ChangeStage {
+	if x != nil {
+		return x.Stage
+	}
+	return ChangeStage_CHANGE_STAGE_UNSPECIFIED
+}
+
+func (x *Change) GetRestore() string {
+	if x != nil {
+		return x.Restore
+	}
+	return ""
+}
+
+func (x *Change) GetSaved() string {
+	if x != nil {
+		return x.Saved
+	}
+	return ""
+}
+
+func (x *Change) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
+// Checkpoint sums up a commit.
+type Checkpoint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set if it is kept as a snapshot.
+	Snapshot      string                 `protobuf:"bytes,1,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	Epoch         uint64                 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Committed     *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=committed,proto3" json:"committed,omitempty"`
+	Bytes         uint64                 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Finished      bool                   `protobuf:"varint,5,opt,name=finished,proto3" json:"finished,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Checkpoint) Reset() {
+	*x = Checkpoint{}
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Checkpoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Checkpoint) ProtoMessage() {}
+
+func (x *Checkpoint) ProtoReflect() protoreflect.Message {
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
+func (*Checkpoint) Descriptor() ([]byte, []int) {
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Checkpoint) GetSnapshot() string {
+	if x != nil {
+		return x.Snapshot
+	}
+	return ""
+}
+
+func (x *Checkpoint) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Checkpoint) GetCommitted() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Committed
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Checkpoint) GetFinished() bool {
+	if x != nil {
+		return x.Finished
+	}
+	return false
+}
+
+type ListStatesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty means all.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListStatesRequest) Reset() {
+	*x = ListStatesRequest{}
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListStatesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListStatesRequest) ProtoMessage() {}
+
+func (x *ListStatesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListStatesRequest.ProtoReflect.Descriptor instead.
+func (*ListStatesRequest) Descriptor() ([]byte, []int) {
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ListStatesRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type ListStatesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	States        []*KeptState           `protobuf:"bytes,1,rep,name=states,proto3" json:"states,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListStatesResponse) Reset() {
+	*x = ListStatesResponse{}
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListStatesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListStatesResponse) ProtoMessage() {}
+
+func (x *ListStatesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListStatesResponse.ProtoReflect.Descriptor instead.
+func (*ListStatesResponse) Descriptor() ([]byte, []int) {
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ListStatesResponse) GetStates() []*KeptState {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+// KeptState is what is stored under a topology's name.
+type KeptState struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Empty for the cluster's own store.
+	Provider string `protobuf:"bytes,2,opt,name=provider,proto3" json:"provider,omitempty"`
+	// A live topology uses it.
+	Live      bool          `protobuf:"varint,3,opt,name=live,proto3" json:"live,omitempty"`
+	Current   *Checkpoint   `protobuf:"bytes,4,opt,name=current,proto3" json:"current,omitempty"`
+	Snapshots []*Checkpoint `protobuf:"bytes,5,rep,name=snapshots,proto3" json:"snapshots,omitempty"`
+	// Why it cannot be read.
+	Problem       string `protobuf:"bytes,6,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeptState) Reset() {
+	*x = KeptState{}
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeptState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeptState) ProtoMessage() {}
+
+func (x *KeptState) ProtoReflect() protoreflect.Message {
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeptState.ProtoReflect.Descriptor instead.
+func (*KeptState) Descriptor() ([]byte, []int) {
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *KeptState) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *KeptState) GetProvider() string {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
+}
+
+func (x *KeptState) GetLive() bool {
+	if x != nil {
+		return x.Live
+	}
+	return false
+}
+
+func (x *KeptState) GetCurrent() *Checkpoint {
+	if x != nil {
+		return x.Current
+	}
+	return nil
+}
+
+func (x *KeptState) GetSnapshots() []*Checkpoint {
+	if x != nil {
+		return x.Snapshots
+	}
+	return nil
+}
+
+func (x *KeptState) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+type SnapshotRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Snapshot      string                 `protobuf:"bytes,2,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SnapshotRequest) Reset() {
+	*x = SnapshotRequest{}
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SnapshotRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SnapshotRequest) ProtoMessage() {}
+
+func (x *SnapshotRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SnapshotRequest.ProtoReflect.Descriptor instead.
+func (*SnapshotRequest) Descriptor() ([]byte, []int) {
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *SnapshotRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SnapshotRequest) GetSnapshot() string {
+	if x != nil {
+		return x.Snapshot
+	}
+	return ""
+}
+
+type RestoreSnapshotRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Snapshot      string                 `protobuf:"bytes,2,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	Wait          *durationpb.Duration   `protobuf:"bytes,3,opt,name=wait,proto3" json:"wait,omitempty"`
+	RequestId     string                 `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreSnapshotRequest) Reset() {
+	*x = RestoreSnapshotRequest{}
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreSnapshotRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreSnapshotRequest) ProtoMessage() {}
+
+func (x *RestoreSnapshotRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreSnapshotRequest.ProtoReflect.Descriptor instead.
+func (*RestoreSnapshotRequest) Descriptor() ([]byte, []int) {
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *RestoreSnapshotRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RestoreSnapshotRequest) GetSnapshot() string {
+	if x != nil {
+		return x.Snapshot
+	}
+	return ""
+}
+
+func (x *RestoreSnapshotRequest) GetWait() *durationpb.Duration {
+	if x != nil {
+		return x.Wait
+	}
+	return nil
+}
+
+func (x *RestoreSnapshotRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+type RestoreSnapshotResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set if a live topology is being restarted.
+	Summary *TopologySummary `protobuf:"bytes,1,opt,name=summary,proto3" json:"summary,omitempty"`
+	// Otherwise, as in Change.
+	Saved         string `protobuf:"bytes,2,opt,name=saved,proto3" json:"saved,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestoreSnapshotResponse) Reset() {
+	*x = RestoreSnapshotResponse{}
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestoreSnapshotResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestoreSnapshotResponse) ProtoMessage() {}
+
+func (x *RestoreSnapshotResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestoreSnapshotResponse.ProtoReflect.Descriptor instead.
+func (*RestoreSnapshotResponse) Descriptor() ([]byte, []int) {
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *RestoreSnapshotResponse) GetSummary() *TopologySummary {
+	if x != nil {
+		return x.Summary
+	}
+	return nil
+}
+
+func (x *RestoreSnapshotResponse) GetSaved() string {
+	if x != nil {
+		return x.Saved
+	}
+	return ""
+}
+
+type RemoveStateRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Only forget where the state is, and leave the store alone.
+	Forget        bool `protobuf:"varint,2,opt,name=forget,proto3" json:"forget,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveStateRequest) Reset() {
+	*x = RemoveStateRequest{}
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveStateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveStateRequest) ProtoMessage() {}
+
+func (x *RemoveStateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveStateRequest.ProtoReflect.Descriptor instead.
+func (*RemoveStateRequest) Descriptor() ([]byte, []int) {
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *RemoveStateRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RemoveStateRequest) GetForget() bool {
+	if x != nil {
+		return x.Forget
+	}
+	return false
+}
+
+type RemoveResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveResponse) Reset() {
+	*x = RemoveResponse{}
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveResponse) ProtoMessage() {}
+
+func (x *RemoveResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveResponse.ProtoReflect.Descriptor instead.
+func (*RemoveResponse) Descriptor() ([]byte, []int) {
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{23}
+}
+
 type TopologySummary struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -653,7 +1542,7 @@ type TopologySummary struct {
 
 func (x *TopologySummary) Reset() {
 	*x = TopologySummary{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[11]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -665,7 +1554,7 @@ func (x *TopologySummary) String() string {
 func (*TopologySummary) ProtoMessage() {}
 
 func (x *TopologySummary) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[11]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -678,7 +1567,7 @@ func (x *TopologySummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopologySummary.ProtoReflect.Descriptor instead.
 func (*TopologySummary) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{11}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *TopologySummary) GetName() string {
@@ -752,7 +1641,7 @@ type ListTopologiesRequest struct {
 
 func (x *ListTopologiesRequest) Reset() {
 	*x = ListTopologiesRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[12]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +1653,7 @@ func (x *ListTopologiesRequest) String() string {
 func (*ListTopologiesRequest) ProtoMessage() {}
 
 func (x *ListTopologiesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[12]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +1666,7 @@ func (x *ListTopologiesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTopologiesRequest.ProtoReflect.Descriptor instead.
 func (*ListTopologiesRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{12}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{25}
 }
 
 type ListTopologiesResponse struct {
@@ -789,7 +1678,7 @@ type ListTopologiesResponse struct {
 
 func (x *ListTopologiesResponse) Reset() {
 	*x = ListTopologiesResponse{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[13]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +1690,7 @@ func (x *ListTopologiesResponse) String() string {
 func (*ListTopologiesResponse) ProtoMessage() {}
 
 func (x *ListTopologiesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[13]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +1703,7 @@ func (x *ListTopologiesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTopologiesResponse.ProtoReflect.Descriptor instead.
 func (*ListTopologiesResponse) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{13}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListTopologiesResponse) GetTopologies() []*TopologySummary {
@@ -833,7 +1722,7 @@ type GetTopologyRequest struct {
 
 func (x *GetTopologyRequest) Reset() {
 	*x = GetTopologyRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[14]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +1734,7 @@ func (x *GetTopologyRequest) String() string {
 func (*GetTopologyRequest) ProtoMessage() {}
 
 func (x *GetTopologyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[14]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +1747,7 @@ func (x *GetTopologyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTopologyRequest.ProtoReflect.Descriptor instead.
 func (*GetTopologyRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{14}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *GetTopologyRequest) GetName() string {
@@ -879,14 +1768,16 @@ type Topology struct {
 	// By worker index.
 	Workers []*Worker `protobuf:"bytes,6,rep,name=workers,proto3" json:"workers,omitempty"`
 	// Why it is not placed as asked, or cannot start.
-	Problems      []string `protobuf:"bytes,7,rep,name=problems,proto3" json:"problems,omitempty"`
+	Problems []string `protobuf:"bytes,7,rep,name=problems,proto3" json:"problems,omitempty"`
+	// The latest, if there has been one.
+	Change        *Change `protobuf:"bytes,8,opt,name=change,proto3" json:"change,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Topology) Reset() {
 	*x = Topology{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[15]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1789,7 @@ func (x *Topology) String() string {
 func (*Topology) ProtoMessage() {}
 
 func (x *Topology) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[15]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1802,7 @@ func (x *Topology) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Topology.ProtoReflect.Descriptor instead.
 func (*Topology) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{15}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Topology) GetSummary() *TopologySummary {
@@ -963,6 +1854,13 @@ func (x *Topology) GetProblems() []string {
 	return nil
 }
 
+func (x *Topology) GetChange() *Change {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
 type Worker struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Index uint32                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
@@ -978,7 +1876,7 @@ type Worker struct {
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[16]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1888,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[16]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1901,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{16}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Worker) GetIndex() uint32 {
@@ -1050,7 +1948,7 @@ type ActivateRequest struct {
 
 func (x *ActivateRequest) Reset() {
 	*x = ActivateRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[17]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1062,7 +1960,7 @@ func (x *ActivateRequest) String() string {
 func (*ActivateRequest) ProtoMessage() {}
 
 func (x *ActivateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[17]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1075,7 +1973,7 @@ func (x *ActivateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActivateRequest.ProtoReflect.Descriptor instead.
 func (*ActivateRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{17}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ActivateRequest) GetName() string {
@@ -1094,7 +1992,7 @@ type DeactivateRequest struct {
 
 func (x *DeactivateRequest) Reset() {
 	*x = DeactivateRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[18]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +2004,7 @@ func (x *DeactivateRequest) String() string {
 func (*DeactivateRequest) ProtoMessage() {}
 
 func (x *DeactivateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[18]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +2017,7 @@ func (x *DeactivateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeactivateRequest.ProtoReflect.Descriptor instead.
 func (*DeactivateRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{18}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *DeactivateRequest) GetName() string {
@@ -1144,7 +2042,7 @@ type RebalanceRequest struct {
 
 func (x *RebalanceRequest) Reset() {
 	*x = RebalanceRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[19]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1156,7 +2054,7 @@ func (x *RebalanceRequest) String() string {
 func (*RebalanceRequest) ProtoMessage() {}
 
 func (x *RebalanceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[19]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1169,7 +2067,7 @@ func (x *RebalanceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebalanceRequest.ProtoReflect.Descriptor instead.
 func (*RebalanceRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{19}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *RebalanceRequest) GetName() string {
@@ -1210,7 +2108,7 @@ type KillRequest struct {
 
 func (x *KillRequest) Reset() {
 	*x = KillRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[20]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1222,7 +2120,7 @@ func (x *KillRequest) String() string {
 func (*KillRequest) ProtoMessage() {}
 
 func (x *KillRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[20]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1235,7 +2133,7 @@ func (x *KillRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillRequest.ProtoReflect.Descriptor instead.
 func (*KillRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{20}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *KillRequest) GetName() string {
@@ -1262,7 +2160,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[21]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1274,7 +2172,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_nimbus_proto_msgTypes[21]
+	mi := &file_stormcell_v1_nimbus_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1287,7 +2185,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{21}
+	return file_stormcell_v1_nimbus_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *DrainNodeRequest) GetNode() string {
@@ -1340,7 +2238,7 @@ const file_stormcell_v1_nimbus_proto_rawDesc = "" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x04R\x04size\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\"\x10\n" +
-	"\x0eUploadResponse\"\xe5\x02\n" +
+	"\x0eUploadResponse\"\x83\x04\n" +
 	"\rSubmitRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
 	"\aprogram\x18\x02 \x01(\v2\x15.stormcell.v1.ProgramR\aprogram\x12)\n" +
@@ -1350,10 +2248,78 @@ const file_stormcell_v1_nimbus_proto_rawDesc = "" +
 	"\x05queue\x18\x06 \x01(\bR\x05queue\x12\x17\n" +
 	"\adry_run\x18\a \x01(\bR\x06dryRun\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\b \x01(\tR\trequestId\x1a9\n" +
+	"request_id\x18\b \x01(\tR\trequestId\x12H\n" +
+	"\toverrides\x18\t \x03(\v2*.stormcell.v1.SubmitRequest.OverridesEntryR\toverrides\x12\x14\n" +
+	"\x05fresh\x18\n" +
+	" \x01(\bR\x05fresh\x1a9\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9f\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
+	"\x0eOverridesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb0\x01\n" +
+	"\x0eSubmitResponse\x127\n" +
+	"\asummary\x18\x01 \x01(\v2\x1d.stormcell.v1.TopologySummaryR\asummary\x122\n" +
+	"\aresumed\x18\x02 \x01(\v2\x18.stormcell.v1.CheckpointR\aresumed\x12\x1b\n" +
+	"\tset_aside\x18\x03 \x01(\tR\bsetAside\x12\x14\n" +
+	"\x05notes\x18\x04 \x03(\tR\x05notes\"\xdc\x01\n" +
+	"\n" +
+	"Submission\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\tR\aversion\x12E\n" +
+	"\toverrides\x18\x02 \x03(\v2'.stormcell.v1.Submission.OverridesEntryR\toverrides\x12/\n" +
+	"\aprogram\x18\x03 \x01(\v2\x15.stormcell.v1.ProgramR\aprogram\x1a<\n" +
+	"\x0eOverridesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xeb\x01\n" +
+	"\rUpdateRequest\x12;\n" +
+	"\n" +
+	"submission\x18\x01 \x01(\v2\x1b.stormcell.v1.SubmitRequestR\n" +
+	"submission\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\x12-\n" +
+	"\x04wait\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12/\n" +
+	"\x05trial\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x05trial\x12#\n" +
+	"\rreset_workers\x18\x05 \x01(\bR\fresetWorkers\"\xa2\x01\n" +
+	"\x06Change\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12/\n" +
+	"\x05stage\x18\x02 \x01(\x0e2\x19.stormcell.v1.ChangeStageR\x05stage\x12\x18\n" +
+	"\arestore\x18\x03 \x01(\tR\arestore\x12\x14\n" +
+	"\x05saved\x18\x04 \x01(\tR\x05saved\x12\x18\n" +
+	"\afailure\x18\x05 \x01(\tR\afailure\"\xaa\x01\n" +
+	"\n" +
+	"Checkpoint\x12\x1a\n" +
+	"\bsnapshot\x18\x01 \x01(\tR\bsnapshot\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x128\n" +
+	"\tcommitted\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tcommitted\x12\x14\n" +
+	"\x05bytes\x18\x04 \x01(\x04R\x05bytes\x12\x1a\n" +
+	"\bfinished\x18\x05 \x01(\bR\bfinished\"'\n" +
+	"\x11ListStatesRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"E\n" +
+	"\x12ListStatesResponse\x12/\n" +
+	"\x06states\x18\x01 \x03(\v2\x17.stormcell.v1.KeptStateR\x06states\"\xd5\x01\n" +
+	"\tKeptState\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\bprovider\x18\x02 \x01(\tR\bprovider\x12\x12\n" +
+	"\x04live\x18\x03 \x01(\bR\x04live\x122\n" +
+	"\acurrent\x18\x04 \x01(\v2\x18.stormcell.v1.CheckpointR\acurrent\x126\n" +
+	"\tsnapshots\x18\x05 \x03(\v2\x18.stormcell.v1.CheckpointR\tsnapshots\x12\x18\n" +
+	"\aproblem\x18\x06 \x01(\tR\aproblem\"A\n" +
+	"\x0fSnapshotRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\bsnapshot\x18\x02 \x01(\tR\bsnapshot\"\x96\x01\n" +
+	"\x16RestoreSnapshotRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\bsnapshot\x18\x02 \x01(\tR\bsnapshot\x12-\n" +
+	"\x04wait\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x04wait\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x04 \x01(\tR\trequestId\"h\n" +
+	"\x17RestoreSnapshotResponse\x127\n" +
+	"\asummary\x18\x01 \x01(\v2\x1d.stormcell.v1.TopologySummaryR\asummary\x12\x14\n" +
+	"\x05saved\x18\x02 \x01(\tR\x05saved\"@\n" +
+	"\x12RemoveStateRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06forget\x18\x02 \x01(\bR\x06forget\"\x10\n" +
+	"\x0eRemoveResponse\"\x9f\x02\n" +
 	"\x0fTopologySummary\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12,\n" +
@@ -1372,7 +2338,7 @@ const file_stormcell_v1_nimbus_proto_rawDesc = "" +
 	"topologies\x18\x01 \x03(\v2\x1d.stormcell.v1.TopologySummaryR\n" +
 	"topologies\"(\n" +
 	"\x12GetTopologyRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\x8c\x03\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\xba\x03\n" +
 	"\bTopology\x127\n" +
 	"\asummary\x18\x01 \x01(\v2\x1d.stormcell.v1.TopologySummaryR\asummary\x12)\n" +
 	"\x05graph\x18\x02 \x01(\v2\x13.stormcell.v1.GraphR\x05graph\x12:\n" +
@@ -1380,7 +2346,8 @@ const file_stormcell_v1_nimbus_proto_rawDesc = "" +
 	"\x06layout\x18\x04 \x01(\v2\x14.stormcell.v1.LayoutR\x06layout\x12+\n" +
 	"\x11requested_workers\x18\x05 \x01(\rR\x10requestedWorkers\x12.\n" +
 	"\aworkers\x18\x06 \x03(\v2\x14.stormcell.v1.WorkerR\aworkers\x12\x1a\n" +
-	"\bproblems\x18\a \x03(\tR\bproblems\x1a9\n" +
+	"\bproblems\x18\a \x03(\tR\bproblems\x12,\n" +
+	"\x06change\x18\b \x01(\v2\x14.stormcell.v1.ChangeR\x06change\x1a9\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x88\x01\n" +
@@ -1407,13 +2374,20 @@ const file_stormcell_v1_nimbus_proto_rawDesc = "" +
 	"\x04wait\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x04wait\":\n" +
 	"\x10DrainNodeRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x12\n" +
-	"\x04undo\x18\x02 \x01(\bR\x04undo2\x9a\a\n" +
+	"\x04undo\x18\x02 \x01(\bR\x04undo*\xa8\x01\n" +
+	"\vChangeStage\x12\x1c\n" +
+	"\x18CHANGE_STAGE_UNSPECIFIED\x10\x00\x12\x19\n" +
+	"\x15CHANGE_STAGE_STOPPING\x10\x01\x12\x16\n" +
+	"\x12CHANGE_STAGE_TRIAL\x10\x02\x12\x18\n" +
+	"\x14CHANGE_STAGE_UNDOING\x10\x03\x12\x15\n" +
+	"\x11CHANGE_STAGE_DONE\x10\x04\x12\x17\n" +
+	"\x13CHANGE_STAGE_UNDONE\x10\x052\xc3\v\n" +
 	"\rNimbusService\x12D\n" +
 	"\n" +
 	"GetCluster\x12\x1f.stormcell.v1.GetClusterRequest\x1a\x15.stormcell.v1.Cluster\x12U\n" +
 	"\fMissingBlobs\x12!.stormcell.v1.MissingBlobsRequest\x1a\".stormcell.v1.MissingBlobsResponse\x12E\n" +
-	"\x06Upload\x12\x1b.stormcell.v1.UploadRequest\x1a\x1c.stormcell.v1.UploadResponse(\x01\x12D\n" +
-	"\x06Submit\x12\x1b.stormcell.v1.SubmitRequest\x1a\x1d.stormcell.v1.TopologySummary\x12[\n" +
+	"\x06Upload\x12\x1b.stormcell.v1.UploadRequest\x1a\x1c.stormcell.v1.UploadResponse(\x01\x12C\n" +
+	"\x06Submit\x12\x1b.stormcell.v1.SubmitRequest\x1a\x1c.stormcell.v1.SubmitResponse\x12[\n" +
 	"\x0eListTopologies\x12#.stormcell.v1.ListTopologiesRequest\x1a$.stormcell.v1.ListTopologiesResponse\x12G\n" +
 	"\vGetTopology\x12 .stormcell.v1.GetTopologyRequest\x1a\x16.stormcell.v1.Topology\x12K\n" +
 	"\rWatchTopology\x12 .stormcell.v1.GetTopologyRequest\x1a\x16.stormcell.v1.Topology0\x01\x12H\n" +
@@ -1422,7 +2396,15 @@ const file_stormcell_v1_nimbus_proto_rawDesc = "" +
 	"Deactivate\x12\x1f.stormcell.v1.DeactivateRequest\x1a\x1d.stormcell.v1.TopologySummary\x12J\n" +
 	"\tRebalance\x12\x1e.stormcell.v1.RebalanceRequest\x1a\x1d.stormcell.v1.TopologySummary\x12@\n" +
 	"\x04Kill\x12\x19.stormcell.v1.KillRequest\x1a\x1d.stormcell.v1.TopologySummary\x12F\n" +
-	"\tDrainNode\x12\x1e.stormcell.v1.DrainNodeRequest\x1a\x19.stormcell.v1.NodeSummary2^\n" +
+	"\tDrainNode\x12\x1e.stormcell.v1.DrainNodeRequest\x1a\x19.stormcell.v1.NodeSummary\x12K\n" +
+	"\rGetSubmission\x12 .stormcell.v1.GetTopologyRequest\x1a\x18.stormcell.v1.Submission\x12C\n" +
+	"\x06Update\x12\x1b.stormcell.v1.UpdateRequest\x1a\x1c.stormcell.v1.SubmitResponse\x12O\n" +
+	"\n" +
+	"ListStates\x12\x1f.stormcell.v1.ListStatesRequest\x1a .stormcell.v1.ListStatesResponse\x12G\n" +
+	"\fSaveSnapshot\x12\x1d.stormcell.v1.SnapshotRequest\x1a\x18.stormcell.v1.Checkpoint\x12^\n" +
+	"\x0fRestoreSnapshot\x12$.stormcell.v1.RestoreSnapshotRequest\x1a%.stormcell.v1.RestoreSnapshotResponse\x12M\n" +
+	"\x0eRemoveSnapshot\x12\x1d.stormcell.v1.SnapshotRequest\x1a\x1c.stormcell.v1.RemoveResponse\x12M\n" +
+	"\vRemoveState\x12 .stormcell.v1.RemoveStateRequest\x1a\x1c.stormcell.v1.RemoveResponse2^\n" +
 	"\x0eReplicaService\x12L\n" +
 	"\tReplicate\x12\x1e.stormcell.v1.ReplicateRequest\x1a\x1f.stormcell.v1.ReplicateResponseBBZ@github.com/stormcell-io/stormcell/proto/stormcell/v1;stormcellv1b\x06proto3"
 
@@ -1438,93 +2420,140 @@ func file_stormcell_v1_nimbus_proto_rawDescGZIP() []byte {
 	return file_stormcell_v1_nimbus_proto_rawDescData
 }
 
-var file_stormcell_v1_nimbus_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_stormcell_v1_nimbus_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_stormcell_v1_nimbus_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_stormcell_v1_nimbus_proto_goTypes = []any{
-	(*ReplicateRequest)(nil),       // 0: stormcell.v1.ReplicateRequest
-	(*ReplicateResponse)(nil),      // 1: stormcell.v1.ReplicateResponse
-	(*NotLeader)(nil),              // 2: stormcell.v1.NotLeader
-	(*GetClusterRequest)(nil),      // 3: stormcell.v1.GetClusterRequest
-	(*Cluster)(nil),                // 4: stormcell.v1.Cluster
-	(*NodeSummary)(nil),            // 5: stormcell.v1.NodeSummary
-	(*MissingBlobsRequest)(nil),    // 6: stormcell.v1.MissingBlobsRequest
-	(*MissingBlobsResponse)(nil),   // 7: stormcell.v1.MissingBlobsResponse
-	(*UploadRequest)(nil),          // 8: stormcell.v1.UploadRequest
-	(*UploadResponse)(nil),         // 9: stormcell.v1.UploadResponse
-	(*SubmitRequest)(nil),          // 10: stormcell.v1.SubmitRequest
-	(*TopologySummary)(nil),        // 11: stormcell.v1.TopologySummary
-	(*ListTopologiesRequest)(nil),  // 12: stormcell.v1.ListTopologiesRequest
-	(*ListTopologiesResponse)(nil), // 13: stormcell.v1.ListTopologiesResponse
-	(*GetTopologyRequest)(nil),     // 14: stormcell.v1.GetTopologyRequest
-	(*Topology)(nil),               // 15: stormcell.v1.Topology
-	(*Worker)(nil),                 // 16: stormcell.v1.Worker
-	(*ActivateRequest)(nil),        // 17: stormcell.v1.ActivateRequest
-	(*DeactivateRequest)(nil),      // 18: stormcell.v1.DeactivateRequest
-	(*RebalanceRequest)(nil),       // 19: stormcell.v1.RebalanceRequest
-	(*KillRequest)(nil),            // 20: stormcell.v1.KillRequest
-	(*DrainNodeRequest)(nil),       // 21: stormcell.v1.DrainNodeRequest
-	nil,                            // 22: stormcell.v1.Cluster.TopologyDefaultsEntry
-	nil,                            // 23: stormcell.v1.SubmitRequest.ConfigEntry
-	nil,                            // 24: stormcell.v1.Topology.ConfigEntry
-	nil,                            // 25: stormcell.v1.RebalanceRequest.ExecutorsEntry
-	(*Node)(nil),                   // 26: stormcell.v1.Node
-	(*Program)(nil),                // 27: stormcell.v1.Program
-	(*Graph)(nil),                  // 28: stormcell.v1.Graph
-	(Status)(0),                    // 29: stormcell.v1.Status
-	(*timestamppb.Timestamp)(nil),  // 30: google.protobuf.Timestamp
-	(*Layout)(nil),                 // 31: stormcell.v1.Layout
-	(*SlotReport)(nil),             // 32: stormcell.v1.SlotReport
-	(*durationpb.Duration)(nil),    // 33: google.protobuf.Duration
+	(ChangeStage)(0),                // 0: stormcell.v1.ChangeStage
+	(*ReplicateRequest)(nil),        // 1: stormcell.v1.ReplicateRequest
+	(*ReplicateResponse)(nil),       // 2: stormcell.v1.ReplicateResponse
+	(*NotLeader)(nil),               // 3: stormcell.v1.NotLeader
+	(*GetClusterRequest)(nil),       // 4: stormcell.v1.GetClusterRequest
+	(*Cluster)(nil),                 // 5: stormcell.v1.Cluster
+	(*NodeSummary)(nil),             // 6: stormcell.v1.NodeSummary
+	(*MissingBlobsRequest)(nil),     // 7: stormcell.v1.MissingBlobsRequest
+	(*MissingBlobsResponse)(nil),    // 8: stormcell.v1.MissingBlobsResponse
+	(*UploadRequest)(nil),           // 9: stormcell.v1.UploadRequest
+	(*UploadResponse)(nil),          // 10: stormcell.v1.UploadResponse
+	(*SubmitRequest)(nil),           // 11: stormcell.v1.SubmitRequest
+	(*SubmitResponse)(nil),          // 12: stormcell.v1.SubmitResponse
+	(*Submission)(nil),              // 13: stormcell.v1.Submission
+	(*UpdateRequest)(nil),           // 14: stormcell.v1.UpdateRequest
+	(*Change)(nil),                  // 15: stormcell.v1.Change
+	(*Checkpoint)(nil),              // 16: stormcell.v1.Checkpoint
+	(*ListStatesRequest)(nil),       // 17: stormcell.v1.ListStatesRequest
+	(*ListStatesResponse)(nil),      // 18: stormcell.v1.ListStatesResponse
+	(*KeptState)(nil),               // 19: stormcell.v1.KeptState
+	(*SnapshotRequest)(nil),         // 20: stormcell.v1.SnapshotRequest
+	(*RestoreSnapshotRequest)(nil),  // 21: stormcell.v1.RestoreSnapshotRequest
+	(*RestoreSnapshotResponse)(nil), // 22: stormcell.v1.RestoreSnapshotResponse
+	(*RemoveStateRequest)(nil),      // 23: stormcell.v1.RemoveStateRequest
+	(*RemoveResponse)(nil),          // 24: stormcell.v1.RemoveResponse
+	(*TopologySummary)(nil),         // 25: stormcell.v1.TopologySummary
+	(*ListTopologiesRequest)(nil),   // 26: stormcell.v1.ListTopologiesRequest
+	(*ListTopologiesResponse)(nil),  // 27: stormcell.v1.ListTopologiesResponse
+	(*GetTopologyRequest)(nil),      // 28: stormcell.v1.GetTopologyRequest
+	(*Topology)(nil),                // 29: stormcell.v1.Topology
+	(*Worker)(nil),                  // 30: stormcell.v1.Worker
+	(*ActivateRequest)(nil),         // 31: stormcell.v1.ActivateRequest
+	(*DeactivateRequest)(nil),       // 32: stormcell.v1.DeactivateRequest
+	(*RebalanceRequest)(nil),        // 33: stormcell.v1.RebalanceRequest
+	(*KillRequest)(nil),             // 34: stormcell.v1.KillRequest
+	(*DrainNodeRequest)(nil),        // 35: stormcell.v1.DrainNodeRequest
+	nil,                             // 36: stormcell.v1.Cluster.TopologyDefaultsEntry
+	nil,                             // 37: stormcell.v1.SubmitRequest.ConfigEntry
+	nil,                             // 38: stormcell.v1.SubmitRequest.OverridesEntry
+	nil,                             // 39: stormcell.v1.Submission.OverridesEntry
+	nil,                             // 40: stormcell.v1.Topology.ConfigEntry
+	nil,                             // 41: stormcell.v1.RebalanceRequest.ExecutorsEntry
+	(*Node)(nil),                    // 42: stormcell.v1.Node
+	(*Program)(nil),                 // 43: stormcell.v1.Program
+	(*Graph)(nil),                   // 44: stormcell.v1.Graph
+	(*durationpb.Duration)(nil),     // 45: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),   // 46: google.protobuf.Timestamp
+	(Status)(0),                     // 47: stormcell.v1.Status
+	(*Layout)(nil),                  // 48: stormcell.v1.Layout
+	(*SlotReport)(nil),              // 49: stormcell.v1.SlotReport
 }
 var file_stormcell_v1_nimbus_proto_depIdxs = []int32{
-	5,  // 0: stormcell.v1.Cluster.nodes:type_name -> stormcell.v1.NodeSummary
-	22, // 1: stormcell.v1.Cluster.topology_defaults:type_name -> stormcell.v1.Cluster.TopologyDefaultsEntry
-	26, // 2: stormcell.v1.NodeSummary.node:type_name -> stormcell.v1.Node
-	27, // 3: stormcell.v1.SubmitRequest.program:type_name -> stormcell.v1.Program
-	28, // 4: stormcell.v1.SubmitRequest.graph:type_name -> stormcell.v1.Graph
-	23, // 5: stormcell.v1.SubmitRequest.config:type_name -> stormcell.v1.SubmitRequest.ConfigEntry
-	29, // 6: stormcell.v1.TopologySummary.status:type_name -> stormcell.v1.Status
-	30, // 7: stormcell.v1.TopologySummary.submitted:type_name -> google.protobuf.Timestamp
-	11, // 8: stormcell.v1.ListTopologiesResponse.topologies:type_name -> stormcell.v1.TopologySummary
-	11, // 9: stormcell.v1.Topology.summary:type_name -> stormcell.v1.TopologySummary
-	28, // 10: stormcell.v1.Topology.graph:type_name -> stormcell.v1.Graph
-	24, // 11: stormcell.v1.Topology.config:type_name -> stormcell.v1.Topology.ConfigEntry
-	31, // 12: stormcell.v1.Topology.layout:type_name -> stormcell.v1.Layout
-	16, // 13: stormcell.v1.Topology.workers:type_name -> stormcell.v1.Worker
-	32, // 14: stormcell.v1.Worker.slot:type_name -> stormcell.v1.SlotReport
-	33, // 15: stormcell.v1.RebalanceRequest.wait:type_name -> google.protobuf.Duration
-	25, // 16: stormcell.v1.RebalanceRequest.executors:type_name -> stormcell.v1.RebalanceRequest.ExecutorsEntry
-	33, // 17: stormcell.v1.KillRequest.wait:type_name -> google.protobuf.Duration
-	3,  // 18: stormcell.v1.NimbusService.GetCluster:input_type -> stormcell.v1.GetClusterRequest
-	6,  // 19: stormcell.v1.NimbusService.MissingBlobs:input_type -> stormcell.v1.MissingBlobsRequest
-	8,  // 20: stormcell.v1.NimbusService.Upload:input_type -> stormcell.v1.UploadRequest
-	10, // 21: stormcell.v1.NimbusService.Submit:input_type -> stormcell.v1.SubmitRequest
-	12, // 22: stormcell.v1.NimbusService.ListTopologies:input_type -> stormcell.v1.ListTopologiesRequest
-	14, // 23: stormcell.v1.NimbusService.GetTopology:input_type -> stormcell.v1.GetTopologyRequest
-	14, // 24: stormcell.v1.NimbusService.WatchTopology:input_type -> stormcell.v1.GetTopologyRequest
-	17, // 25: stormcell.v1.NimbusService.Activate:input_type -> stormcell.v1.ActivateRequest
-	18, // 26: stormcell.v1.NimbusService.Deactivate:input_type -> stormcell.v1.DeactivateRequest
-	19, // 27: stormcell.v1.NimbusService.Rebalance:input_type -> stormcell.v1.RebalanceRequest
-	20, // 28: stormcell.v1.NimbusService.Kill:input_type -> stormcell.v1.KillRequest
-	21, // 29: stormcell.v1.NimbusService.DrainNode:input_type -> stormcell.v1.DrainNodeRequest
-	0,  // 30: stormcell.v1.ReplicaService.Replicate:input_type -> stormcell.v1.ReplicateRequest
-	4,  // 31: stormcell.v1.NimbusService.GetCluster:output_type -> stormcell.v1.Cluster
-	7,  // 32: stormcell.v1.NimbusService.MissingBlobs:output_type -> stormcell.v1.MissingBlobsResponse
-	9,  // 33: stormcell.v1.NimbusService.Upload:output_type -> stormcell.v1.UploadResponse
-	11, // 34: stormcell.v1.NimbusService.Submit:output_type -> stormcell.v1.TopologySummary
-	13, // 35: stormcell.v1.NimbusService.ListTopologies:output_type -> stormcell.v1.ListTopologiesResponse
-	15, // 36: stormcell.v1.NimbusService.GetTopology:output_type -> stormcell.v1.Topology
-	15, // 37: stormcell.v1.NimbusService.WatchTopology:output_type -> stormcell.v1.Topology
-	11, // 38: stormcell.v1.NimbusService.Activate:output_type -> stormcell.v1.TopologySummary
-	11, // 39: stormcell.v1.NimbusService.Deactivate:output_type -> stormcell.v1.TopologySummary
-	11, // 40: stormcell.v1.NimbusService.Rebalance:output_type -> stormcell.v1.TopologySummary
-	11, // 41: stormcell.v1.NimbusService.Kill:output_type -> stormcell.v1.TopologySummary
-	5,  // 42: stormcell.v1.NimbusService.DrainNode:output_type -> stormcell.v1.NodeSummary
-	1,  // 43: stormcell.v1.ReplicaService.Replicate:output_type -> stormcell.v1.ReplicateResponse
-	31, // [31:44] is the sub-list for method output_type
-	18, // [18:31] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	6,  // 0: stormcell.v1.Cluster.nodes:type_name -> stormcell.v1.NodeSummary
+	36, // 1: stormcell.v1.Cluster.topology_defaults:type_name -> stormcell.v1.Cluster.TopologyDefaultsEntry
+	42, // 2: stormcell.v1.NodeSummary.node:type_name -> stormcell.v1.Node
+	43, // 3: stormcell.v1.SubmitRequest.program:type_name -> stormcell.v1.Program
+	44, // 4: stormcell.v1.SubmitRequest.graph:type_name -> stormcell.v1.Graph
+	37, // 5: stormcell.v1.SubmitRequest.config:type_name -> stormcell.v1.SubmitRequest.ConfigEntry
+	38, // 6: stormcell.v1.SubmitRequest.overrides:type_name -> stormcell.v1.SubmitRequest.OverridesEntry
+	25, // 7: stormcell.v1.SubmitResponse.summary:type_name -> stormcell.v1.TopologySummary
+	16, // 8: stormcell.v1.SubmitResponse.resumed:type_name -> stormcell.v1.Checkpoint
+	39, // 9: stormcell.v1.Submission.overrides:type_name -> stormcell.v1.Submission.OverridesEntry
+	43, // 10: stormcell.v1.Submission.program:type_name -> stormcell.v1.Program
+	11, // 11: stormcell.v1.UpdateRequest.submission:type_name -> stormcell.v1.SubmitRequest
+	45, // 12: stormcell.v1.UpdateRequest.wait:type_name -> google.protobuf.Duration
+	45, // 13: stormcell.v1.UpdateRequest.trial:type_name -> google.protobuf.Duration
+	0,  // 14: stormcell.v1.Change.stage:type_name -> stormcell.v1.ChangeStage
+	46, // 15: stormcell.v1.Checkpoint.committed:type_name -> google.protobuf.Timestamp
+	19, // 16: stormcell.v1.ListStatesResponse.states:type_name -> stormcell.v1.KeptState
+	16, // 17: stormcell.v1.KeptState.current:type_name -> stormcell.v1.Checkpoint
+	16, // 18: stormcell.v1.KeptState.snapshots:type_name -> stormcell.v1.Checkpoint
+	45, // 19: stormcell.v1.RestoreSnapshotRequest.wait:type_name -> google.protobuf.Duration
+	25, // 20: stormcell.v1.RestoreSnapshotResponse.summary:type_name -> stormcell.v1.TopologySummary
+	47, // 21: stormcell.v1.TopologySummary.status:type_name -> stormcell.v1.Status
+	46, // 22: stormcell.v1.TopologySummary.submitted:type_name -> google.protobuf.Timestamp
+	25, // 23: stormcell.v1.ListTopologiesResponse.topologies:type_name -> stormcell.v1.TopologySummary
+	25, // 24: stormcell.v1.Topology.summary:type_name -> stormcell.v1.TopologySummary
+	44, // 25: stormcell.v1.Topology.graph:type_name -> stormcell.v1.Graph
+	40, // 26: stormcell.v1.Topology.config:type_name -> stormcell.v1.Topology.ConfigEntry
+	48, // 27: stormcell.v1.Topology.layout:type_name -> stormcell.v1.Layout
+	30, // 28: stormcell.v1.Topology.workers:type_name -> stormcell.v1.Worker
+	15, // 29: stormcell.v1.Topology.change:type_name -> stormcell.v1.Change
+	49, // 30: stormcell.v1.Worker.slot:type_name -> stormcell.v1.SlotReport
+	45, // 31: stormcell.v1.RebalanceRequest.wait:type_name -> google.protobuf.Duration
+	41, // 32: stormcell.v1.RebalanceRequest.executors:type_name -> stormcell.v1.RebalanceRequest.ExecutorsEntry
+	45, // 33: stormcell.v1.KillRequest.wait:type_name -> google.protobuf.Duration
+	4,  // 34: stormcell.v1.NimbusService.GetCluster:input_type -> stormcell.v1.GetClusterRequest
+	7,  // 35: stormcell.v1.NimbusService.MissingBlobs:input_type -> stormcell.v1.MissingBlobsRequest
+	9,  // 36: stormcell.v1.NimbusService.Upload:input_type -> stormcell.v1.UploadRequest
+	11, // 37: stormcell.v1.NimbusService.Submit:input_type -> stormcell.v1.SubmitRequest
+	26, // 38: stormcell.v1.NimbusService.ListTopologies:input_type -> stormcell.v1.ListTopologiesRequest
+	28, // 39: stormcell.v1.NimbusService.GetTopology:input_type -> stormcell.v1.GetTopologyRequest
+	28, // 40: stormcell.v1.NimbusService.WatchTopology:input_type -> stormcell.v1.GetTopologyRequest
+	31, // 41: stormcell.v1.NimbusService.Activate:input_type -> stormcell.v1.ActivateRequest
+	32, // 42: stormcell.v1.NimbusService.Deactivate:input_type -> stormcell.v1.DeactivateRequest
+	33, // 43: stormcell.v1.NimbusService.Rebalance:input_type -> stormcell.v1.RebalanceRequest
+	34, // 44: stormcell.v1.NimbusService.Kill:input_type -> stormcell.v1.KillRequest
+	35, // 45: stormcell.v1.NimbusService.DrainNode:input_type -> stormcell.v1.DrainNodeRequest
+	28, // 46: stormcell.v1.NimbusService.GetSubmission:input_type -> stormcell.v1.GetTopologyRequest
+	14, // 47: stormcell.v1.NimbusService.Update:input_type -> stormcell.v1.UpdateRequest
+	17, // 48: stormcell.v1.NimbusService.ListStates:input_type -> stormcell.v1.ListStatesRequest
+	20, // 49: stormcell.v1.NimbusService.SaveSnapshot:input_type -> stormcell.v1.SnapshotRequest
+	21, // 50: stormcell.v1.NimbusService.RestoreSnapshot:input_type -> stormcell.v1.RestoreSnapshotRequest
+	20, // 51: stormcell.v1.NimbusService.RemoveSnapshot:input_type -> stormcell.v1.SnapshotRequest
+	23, // 52: stormcell.v1.NimbusService.RemoveState:input_type -> stormcell.v1.RemoveStateRequest
+	1,  // 53: stormcell.v1.ReplicaService.Replicate:input_type -> stormcell.v1.ReplicateRequest
+	5,  // 54: stormcell.v1.NimbusService.GetCluster:output_type -> stormcell.v1.Cluster
+	8,  // 55: stormcell.v1.NimbusService.MissingBlobs:output_type -> stormcell.v1.MissingBlobsResponse
+	10, // 56: stormcell.v1.NimbusService.Upload:output_type -> stormcell.v1.UploadResponse
+	12, // 57: stormcell.v1.NimbusService.Submit:output_type -> stormcell.v1.SubmitResponse
+	27, // 58: stormcell.v1.NimbusService.ListTopologies:output_type -> stormcell.v1.ListTopologiesResponse
+	29, // 59: stormcell.v1.NimbusService.GetTopology:output_type -> stormcell.v1.Topology
+	29, // 60: stormcell.v1.NimbusService.WatchTopology:output_type -> stormcell.v1.Topology
+	25, // 61: stormcell.v1.NimbusService.Activate:output_type -> stormcell.v1.TopologySummary
+	25, // 62: stormcell.v1.NimbusService.Deactivate:output_type -> stormcell.v1.TopologySummary
+	25, // 63: stormcell.v1.NimbusService.Rebalance:output_type -> stormcell.v1.TopologySummary
+	25, // 64: stormcell.v1.NimbusService.Kill:output_type -> stormcell.v1.TopologySummary
+	6,  // 65: stormcell.v1.NimbusService.DrainNode:output_type -> stormcell.v1.NodeSummary
+	13, // 66: stormcell.v1.NimbusService.GetSubmission:output_type -> stormcell.v1.Submission
+	12, // 67: stormcell.v1.NimbusService.Update:output_type -> stormcell.v1.SubmitResponse
+	18, // 68: stormcell.v1.NimbusService.ListStates:output_type -> stormcell.v1.ListStatesResponse
+	16, // 69: stormcell.v1.NimbusService.SaveSnapshot:output_type -> stormcell.v1.Checkpoint
+	22, // 70: stormcell.v1.NimbusService.RestoreSnapshot:output_type -> stormcell.v1.RestoreSnapshotResponse
+	24, // 71: stormcell.v1.NimbusService.RemoveSnapshot:output_type -> stormcell.v1.RemoveResponse
+	24, // 72: stormcell.v1.NimbusService.RemoveState:output_type -> stormcell.v1.RemoveResponse
+	2,  // 73: stormcell.v1.ReplicaService.Replicate:output_type -> stormcell.v1.ReplicateResponse
+	54, // [54:74] is the sub-list for method output_type
+	34, // [34:54] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_stormcell_v1_nimbus_proto_init() }
@@ -1539,13 +2568,14 @@ func file_stormcell_v1_nimbus_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stormcell_v1_nimbus_proto_rawDesc), len(file_stormcell_v1_nimbus_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   26,
+			NumEnums:      1,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   2,
 		},
 		GoTypes:           file_stormcell_v1_nimbus_proto_goTypes,
 		DependencyIndexes: file_stormcell_v1_nimbus_proto_depIdxs,
+		EnumInfos:         file_stormcell_v1_nimbus_proto_enumTypes,
 		MessageInfos:      file_stormcell_v1_nimbus_proto_msgTypes,
 	}.Build()
 	File_stormcell_v1_nimbus_proto = out.File

@@ -19,18 +19,25 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	NimbusService_GetCluster_FullMethodName     = "/stormcell.v1.NimbusService/GetCluster"
-	NimbusService_MissingBlobs_FullMethodName   = "/stormcell.v1.NimbusService/MissingBlobs"
-	NimbusService_Upload_FullMethodName         = "/stormcell.v1.NimbusService/Upload"
-	NimbusService_Submit_FullMethodName         = "/stormcell.v1.NimbusService/Submit"
-	NimbusService_ListTopologies_FullMethodName = "/stormcell.v1.NimbusService/ListTopologies"
-	NimbusService_GetTopology_FullMethodName    = "/stormcell.v1.NimbusService/GetTopology"
-	NimbusService_WatchTopology_FullMethodName  = "/stormcell.v1.NimbusService/WatchTopology"
-	NimbusService_Activate_FullMethodName       = "/stormcell.v1.NimbusService/Activate"
-	NimbusService_Deactivate_FullMethodName     = "/stormcell.v1.NimbusService/Deactivate"
-	NimbusService_Rebalance_FullMethodName      = "/stormcell.v1.NimbusService/Rebalance"
-	NimbusService_Kill_FullMethodName           = "/stormcell.v1.NimbusService/Kill"
-	NimbusService_DrainNode_FullMethodName      = "/stormcell.v1.NimbusService/DrainNode"
+	NimbusService_GetCluster_FullMethodName      = "/stormcell.v1.NimbusService/GetCluster"
+	NimbusService_MissingBlobs_FullMethodName    = "/stormcell.v1.NimbusService/MissingBlobs"
+	NimbusService_Upload_FullMethodName          = "/stormcell.v1.NimbusService/Upload"
+	NimbusService_Submit_FullMethodName          = "/stormcell.v1.NimbusService/Submit"
+	NimbusService_ListTopologies_FullMethodName  = "/stormcell.v1.NimbusService/ListTopologies"
+	NimbusService_GetTopology_FullMethodName     = "/stormcell.v1.NimbusService/GetTopology"
+	NimbusService_WatchTopology_FullMethodName   = "/stormcell.v1.NimbusService/WatchTopology"
+	NimbusService_Activate_FullMethodName        = "/stormcell.v1.NimbusService/Activate"
+	NimbusService_Deactivate_FullMethodName      = "/stormcell.v1.NimbusService/Deactivate"
+	NimbusService_Rebalance_FullMethodName       = "/stormcell.v1.NimbusService/Rebalance"
+	NimbusService_Kill_FullMethodName            = "/stormcell.v1.NimbusService/Kill"
+	NimbusService_DrainNode_FullMethodName       = "/stormcell.v1.NimbusService/DrainNode"
+	NimbusService_GetSubmission_FullMethodName   = "/stormcell.v1.NimbusService/GetSubmission"
+	NimbusService_Update_FullMethodName          = "/stormcell.v1.NimbusService/Update"
+	NimbusService_ListStates_FullMethodName      = "/stormcell.v1.NimbusService/ListStates"
+	NimbusService_SaveSnapshot_FullMethodName    = "/stormcell.v1.NimbusService/SaveSnapshot"
+	NimbusService_RestoreSnapshot_FullMethodName = "/stormcell.v1.NimbusService/RestoreSnapshot"
+	NimbusService_RemoveSnapshot_FullMethodName  = "/stormcell.v1.NimbusService/RemoveSnapshot"
+	NimbusService_RemoveState_FullMethodName     = "/stormcell.v1.NimbusService/RemoveState"
 )
 
 // NimbusServiceClient is the client API for NimbusService service.
@@ -43,7 +50,7 @@ type NimbusServiceClient interface {
 	// MissingBlobs says which of these blobs need uploading.
 	MissingBlobs(ctx context.Context, in *MissingBlobsRequest, opts ...grpc.CallOption) (*MissingBlobsResponse, error)
 	Upload(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[UploadRequest, UploadResponse], error)
-	Submit(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*TopologySummary, error)
+	Submit(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*SubmitResponse, error)
 	ListTopologies(ctx context.Context, in *ListTopologiesRequest, opts ...grpc.CallOption) (*ListTopologiesResponse, error)
 	GetTopology(ctx context.Context, in *GetTopologyRequest, opts ...grpc.CallOption) (*Topology, error)
 	// WatchTopology sends the topology at once and whenever it or a report on it changes. It ends with NOT_FOUND when
@@ -56,6 +63,16 @@ type NimbusServiceClient interface {
 	Kill(ctx context.Context, in *KillRequest, opts ...grpc.CallOption) (*TopologySummary, error)
 	// DrainNode closes a node to workers and moves those it has, or opens it again.
 	DrainNode(ctx context.Context, in *DrainNodeRequest, opts ...grpc.CallOption) (*NodeSummary, error)
+	// GetSubmission returns what an update carries over, secrets included.
+	GetSubmission(ctx context.Context, in *GetTopologyRequest, opts ...grpc.CallOption) (*Submission, error)
+	// Update returns once the request is recorded. Topology.change tells how it goes.
+	Update(ctx context.Context, in *UpdateRequest, opts ...grpc.CallOption) (*SubmitResponse, error)
+	ListStates(ctx context.Context, in *ListStatesRequest, opts ...grpc.CallOption) (*ListStatesResponse, error)
+	SaveSnapshot(ctx context.Context, in *SnapshotRequest, opts ...grpc.CallOption) (*Checkpoint, error)
+	// RestoreSnapshot under a live topology returns once the request is recorded, like Update.
+	RestoreSnapshot(ctx context.Context, in *RestoreSnapshotRequest, opts ...grpc.CallOption) (*RestoreSnapshotResponse, error)
+	RemoveSnapshot(ctx context.Context, in *SnapshotRequest, opts ...grpc.CallOption) (*RemoveResponse, error)
+	RemoveState(ctx context.Context, in *RemoveStateRequest, opts ...grpc.CallOption) (*RemoveResponse, error)
 }
 
 type nimbusServiceClient struct {
@@ -99,9 +116,9 @@ func (c *nimbusServiceClient) Upload(ctx context.Context, opts ...grpc.CallOptio
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type NimbusService_UploadClient = grpc.ClientStreamingClient[UploadRequest, UploadResponse]
 
-func (c *nimbusServiceClient) Submit(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*TopologySummary, error) {
+func (c *nimbusServiceClient) Submit(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*SubmitResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(TopologySummary)
+	out := new(SubmitResponse)
 	err := c.cc.Invoke(ctx, NimbusService_Submit_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
@@ -198,6 +215,76 @@ func (c *nimbusServiceClient) DrainNode(ctx context.Context, in *DrainNodeReques
 	return out, nil
 }
 
+func (c *nimbusServiceClient) GetSubmission(ctx context.Context, in *GetTopologyRequest, opts ...grpc.CallOption) (*Submission, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Submission)
+	err := c.cc.Invoke(ctx, NimbusService_GetSubmission_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *nimbusServiceClient) Update(ctx context.Context, in *UpdateRequest, opts ...grpc.CallOption) (*SubmitResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SubmitResponse)
+	err := c.cc.Invoke(ctx, NimbusService_Update_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *nimbusServiceClient) ListStates(ctx context.Context, in *ListStatesRequest, opts ...grpc.CallOption) (*ListStatesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListStatesResponse)
+	err := c.cc.Invoke(ctx, NimbusService_ListStates_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *nimbusServiceClient) SaveSnapshot(ctx context.Context, in *SnapshotRequest, opts ...grpc.CallOption) (*Checkpoint, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Checkpoint)
+	err := c.cc.Invoke(ctx, NimbusService_SaveSnapshot_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *nimbusServiceClient) RestoreSnapshot(ctx context.Context, in *RestoreSnapshotRequest, opts ...grpc.CallOption) (*RestoreSnapshotResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RestoreSnapshotResponse)
+	err := c.cc.Invoke(ctx, NimbusService_RestoreSnapshot_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *nimbusServiceClient) RemoveSnapshot(ctx context.Context, in *SnapshotRequest, opts ...grpc.CallOption) (*RemoveResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RemoveResponse)
+	err := c.cc.Invoke(ctx, NimbusService_RemoveSnapshot_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *nimbusServiceClient) RemoveState(ctx context.Context, in *RemoveStateRequest, opts ...grpc.CallOption) (*RemoveResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RemoveResponse)
+	err := c.cc.Invoke(ctx, NimbusService_RemoveState_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // NimbusServiceServer is the server API for NimbusService service.
 // All implementations must embed UnimplementedNimbusServiceServer
 // for forward compatibility.
@@ -208,7 +295,7 @@ type NimbusServiceServer interface {
 	// MissingBlobs says which of these blobs need uploading.
 	MissingBlobs(context.Context, *MissingBlobsRequest) (*MissingBlobsResponse, error)
 	Upload(grpc.ClientStreamingServer[UploadRequest, UploadResponse]) error
-	Submit(context.Context, *SubmitRequest) (*TopologySummary, error)
+	Submit(context.Context, *SubmitRequest) (*SubmitResponse, error)
 	ListTopologies(context.Context, *ListTopologiesRequest) (*ListTopologiesResponse, error)
 	GetTopology(context.Context, *GetTopologyRequest) (*Topology, error)
 	// WatchTopology sends the topology at once and whenever it or a report on it changes. It ends with NOT_FOUND when
@@ -221,6 +308,16 @@ type NimbusServiceServer interface {
 	Kill(context.Context, *KillRequest) (*TopologySummary, error)
 	// DrainNode closes a node to workers and moves those it has, or opens it again.
 	DrainNode(context.Context, *DrainNodeRequest) (*NodeSummary, error)
+	// GetSubmission returns what an update carries over, secrets included.
+	GetSubmission(context.Context, *GetTopologyRequest) (*Submission, error)
+	// Update returns once the request is recorded. Topology.change tells how it goes.
+	Update(context.Context, *UpdateRequest) (*SubmitResponse, error)
+	ListStates(context.Context, *ListStatesRequest) (*ListStatesResponse, error)
+	SaveSnapshot(context.Context, *SnapshotRequest) (*Checkpoint, error)
+	// RestoreSnapshot under a live topology returns once the request is recorded, like Update.
+	RestoreSnapshot(context.Context, *RestoreSnapshotRequest) (*RestoreSnapshotResponse, error)
+	RemoveSnapshot(context.Context, *SnapshotRequest) (*RemoveResponse, error)
+	RemoveState(context.Context, *RemoveStateRequest) (*RemoveResponse, error)
 	mustEmbedUnimplementedNimbusServiceServer()
 }
 
@@ -240,7 +337,7 @@ func (UnimplementedNimbusServiceServer) MissingBlobs(context.Context, *MissingBl
 func (UnimplementedNimbusServiceServer) Upload(grpc.ClientStreamingServer[UploadRequest, UploadResponse]) error {
 	return status.Error(codes.Unimplemented, "method Upload not implemented")
 }
-func (UnimplementedNimbusServiceServer) Submit(context.Context, *SubmitRequest) (*TopologySummary, error) {
+func (UnimplementedNimbusServiceServer) Submit(context.Context, *SubmitRequest) (*SubmitResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Submit not implemented")
 }
 func (UnimplementedNimbusServiceServer) ListTopologies(context.Context, *ListTopologiesRequest) (*ListTopologiesResponse, error) {
@@ -266,6 +363,27 @@ func (UnimplementedNimbusServiceServer) Kill(context.Context, *KillRequest) (*To
 }
 func (UnimplementedNimbusServiceServer) DrainNode(context.Context, *DrainNodeRequest) (*NodeSummary, error) {
 	return nil, status.Error(codes.Unimplemented, "method DrainNode not implemented")
+}
+func (UnimplementedNimbusServiceServer) GetSubmission(context.Context, *GetTopologyRequest) (*Submission, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetSubmission not implemented")
+}
+func (UnimplementedNimbusServiceServer) Update(context.Context, *UpdateRequest) (*SubmitResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Update not implemented")
+}
+func (UnimplementedNimbusServiceServer) ListStates(context.Context, *ListStatesRequest) (*ListStatesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListStates not implemented")
+}
+func (UnimplementedNimbusServiceServer) SaveSnapshot(context.Context, *SnapshotRequest) (*Checkpoint, error) {
+	return nil, status.Error(codes.Unimplemented, "method SaveSnapshot not implemented")
+}
+func (UnimplementedNimbusServiceServer) RestoreSnapshot(context.Context, *RestoreSnapshotRequest) (*RestoreSnapshotResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RestoreSnapshot not implemented")
+}
+func (UnimplementedNimbusServiceServer) RemoveSnapshot(context.Context, *SnapshotRequest) (*RemoveResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RemoveSnapshot not implemented")
+}
+func (UnimplementedNimbusServiceServer) RemoveState(context.Context, *RemoveStateRequest) (*RemoveResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RemoveState not implemented")
 }
 func (UnimplementedNimbusServiceServer) mustEmbedUnimplementedNimbusServiceServer() {}
 func (UnimplementedNimbusServiceServer) testEmbeddedByValue()                       {}
@@ -486,6 +604,132 @@ func _NimbusService_DrainNode_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _NimbusService_GetSubmission_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetTopologyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NimbusServiceServer).GetSubmission(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NimbusService_GetSubmission_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NimbusServiceServer).GetSubmission(ctx, req.(*GetTopologyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _NimbusService_Update_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NimbusServiceServer).Update(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NimbusService_Update_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NimbusServiceServer).Update(ctx, req.(*UpdateRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _NimbusService_ListStates_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListStatesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NimbusServiceServer).ListStates(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NimbusService_ListStates_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NimbusServiceServer).ListStates(ctx, req.(*ListStatesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _NimbusService_SaveSnapshot_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SnapshotRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NimbusServiceServer).SaveSnapshot(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NimbusService_SaveSnapshot_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NimbusServiceServer).SaveSnapshot(ctx, req.(*SnapshotRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _NimbusService_RestoreSnapshot_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RestoreSnapshotRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NimbusServiceServer).RestoreSnapshot(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NimbusService_RestoreSnapshot_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NimbusServiceServer).RestoreSnapshot(ctx, req.(*RestoreSnapshotRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _NimbusService_RemoveSnapshot_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SnapshotRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NimbusServiceServer).RemoveSnapshot(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NimbusService_RemoveSnapshot_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NimbusServiceServer).RemoveSnapshot(ctx, req.(*SnapshotRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _NimbusService_RemoveState_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RemoveStateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NimbusServiceServer).RemoveState(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NimbusService_RemoveState_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NimbusServiceServer).RemoveState(ctx, req.(*RemoveStateRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // NimbusService_ServiceDesc is the grpc.ServiceDesc for NimbusService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -532,6 +776,34 @@ var NimbusService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DrainNode",
 			Handler:    _NimbusService_DrainNode_Handler,
+		},
+		{
+			MethodName: "GetSubmission",
+			Handler:    _NimbusService_GetSubmission_Handler,
+		},
+		{
+			MethodName: "Update",
+			Handler:    _NimbusService_Update_Handler,
+		},
+		{
+			MethodName: "ListStates",
+			Handler:    _NimbusService_ListStates_Handler,
+		},
+		{
+			MethodName: "SaveSnapshot",
+			Handler:    _NimbusService_SaveSnapshot_Handler,
+		},
+		{
+			MethodName: "RestoreSnapshot",
+			Handler:    _NimbusService_RestoreSnapshot_Handler,
+		},
+		{
+			MethodName: "RemoveSnapshot",
+			Handler:    _NimbusService_RemoveSnapshot_Handler,
+		},
+		{
+			MethodName: "RemoveState",
+			Handler:    _NimbusService_RemoveState_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -23,7 +23,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// SubmissionRecord is the part of a topology that never changes. Its Program is stored beside it.
+// SubmissionRecord is one version of a topology, which never changes. Its Program is stored beside it.
 type SubmissionRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -34,6 +34,7 @@ type SubmissionRecord struct {
 	Submitted     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=submitted,proto3" json:"submitted,omitempty"`
 	Owner         string                 `protobuf:"bytes,6,opt,name=owner,proto3" json:"owner,omitempty"`
 	RequestId     string                 `protobuf:"bytes,7,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Overrides     map[string]string      `protobuf:"bytes,8,rep,name=overrides,proto3" json:"overrides,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -117,6 +118,13 @@ func (x *SubmissionRecord) GetRequestId() string {
 	return ""
 }
 
+func (x *SubmissionRecord) GetOverrides() map[string]string {
+	if x != nil {
+		return x.Overrides
+	}
+	return nil
+}
+
 // TopologyRecord is what is wanted of a topology now, and where it runs.
 type TopologyRecord struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -127,7 +135,7 @@ type TopologyRecord struct {
 	// Under REBALANCING, what holds once the wait ends.
 	NextStatus      Status       `protobuf:"varint,4,opt,name=next_status,json=nextStatus,proto3,enum=stormcell.v1.Status" json:"next_status,omitempty"`
 	NextParallelism *Parallelism `protobuf:"bytes,5,opt,name=next_parallelism,json=nextParallelism,proto3" json:"next_parallelism,omitempty"`
-	// Under KILLED: the wait is over and the workers are being stopped.
+	// Under KILLED, or for a change: the wait is over and the workers are being stopped.
 	Stopping   bool   `protobuf:"varint,6,opt,name=stopping,proto3" json:"stopping,omitempty"`
 	Generation uint64 `protobuf:"varint,7,opt,name=generation,proto3" json:"generation,omitempty"`
 	// Each executor's worker index, in order of task id. This and slots are empty while the topology is not placed.
@@ -136,8 +144,16 @@ type TopologyRecord struct {
 	Slots []*SlotRecord `protobuf:"bytes,9,rep,name=slots,proto3" json:"slots,omitempty"`
 	// Why the last rebalance was abandoned.
 	RebalanceFailure string `protobuf:"bytes,10,opt,name=rebalance_failure,json=rebalanceFailure,proto3" json:"rebalance_failure,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Which SubmissionRecord is in force. The first is 0.
+	Version uint64  `protobuf:"varint,11,opt,name=version,proto3" json:"version,omitempty"`
+	Change  *Change `protobuf:"bytes,12,opt,name=change,proto3" json:"change,omitempty"`
+	// During an update, the version that is not in force: first the new one, then the old.
+	OtherVersion uint64 `protobuf:"varint,13,opt,name=other_version,json=otherVersion,proto3" json:"other_version,omitempty"`
+	// During an update, the old version's parallelism, and the new version's time to prove itself.
+	OldParallelism *Parallelism         `protobuf:"bytes,14,opt,name=old_parallelism,json=oldParallelism,proto3" json:"old_parallelism,omitempty"`
+	Trial          *durationpb.Duration `protobuf:"bytes,15,opt,name=trial,proto3" json:"trial,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *TopologyRecord) Reset() {
@@ -240,6 +256,96 @@ func (x *TopologyRecord) GetRebalanceFailure() string {
 	return ""
 }
 
+func (x *TopologyRecord) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *TopologyRecord) GetChange() *Change {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+func (x *TopologyRecord) GetOtherVersion() uint64 {
+	if x != nil {
+		return x.OtherVersion
+	}
+	return 0
+}
+
+func (x *TopologyRecord) GetOldParallelism() *Parallelism {
+	if x != nil {
+		return x.OldParallelism
+	}
+	return nil
+}
+
+func (x *TopologyRecord) GetTrial() *durationpb.Duration {
+	if x != nil {
+		return x.Trial
+	}
+	return nil
+}
+
+// StoreRecord says where the state of a topology's name is. It outlives the topology.
+type StoreRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for the cluster's own store.
+	Provider string `protobuf:"bytes,1,opt,name=provider,proto3" json:"provider,omitempty"`
+	// JSON, which may hold secrets.
+	Config        []byte `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoreRecord) Reset() {
+	*x = StoreRecord{}
+	mi := &file_stormcell_v1_records_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoreRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoreRecord) ProtoMessage() {}
+
+func (x *StoreRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_stormcell_v1_records_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoreRecord.ProtoReflect.Descriptor instead.
+func (*StoreRecord) Descriptor() ([]byte, []int) {
+	return file_stormcell_v1_records_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *StoreRecord) GetProvider() string {
+	if x != nil {
+		return x.Provider
+	}
+	return ""
+}
+
+func (x *StoreRecord) GetConfig() []byte {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
 type Parallelism struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Workers uint32                 `protobuf:"varint,1,opt,name=workers,proto3" json:"workers,omitempty"`
@@ -251,7 +357,7 @@ type Parallelism struct {
 
 func (x *Parallelism) Reset() {
 	*x = Parallelism{}
-	mi := &file_stormcell_v1_records_proto_msgTypes[2]
+	mi := &file_stormcell_v1_records_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -263,7 +369,7 @@ func (x *Parallelism) String() string {
 func (*Parallelism) ProtoMessage() {}
 
 func (x *Parallelism) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_records_proto_msgTypes[2]
+	mi := &file_stormcell_v1_records_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -276,7 +382,7 @@ func (x *Parallelism) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parallelism.ProtoReflect.Descriptor instead.
 func (*Parallelism) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_records_proto_rawDescGZIP(), []int{2}
+	return file_stormcell_v1_records_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Parallelism) GetWorkers() uint32 {
@@ -304,7 +410,7 @@ type SlotRecord struct {
 
 func (x *SlotRecord) Reset() {
 	*x = SlotRecord{}
-	mi := &file_stormcell_v1_records_proto_msgTypes[3]
+	mi := &file_stormcell_v1_records_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -316,7 +422,7 @@ func (x *SlotRecord) String() string {
 func (*SlotRecord) ProtoMessage() {}
 
 func (x *SlotRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_records_proto_msgTypes[3]
+	mi := &file_stormcell_v1_records_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -329,7 +435,7 @@ func (x *SlotRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SlotRecord.ProtoReflect.Descriptor instead.
 func (*SlotRecord) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_records_proto_rawDescGZIP(), []int{3}
+	return file_stormcell_v1_records_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *SlotRecord) GetNode() string {
@@ -365,7 +471,7 @@ type NodeRecord struct {
 
 func (x *NodeRecord) Reset() {
 	*x = NodeRecord{}
-	mi := &file_stormcell_v1_records_proto_msgTypes[4]
+	mi := &file_stormcell_v1_records_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -377,7 +483,7 @@ func (x *NodeRecord) String() string {
 func (*NodeRecord) ProtoMessage() {}
 
 func (x *NodeRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_records_proto_msgTypes[4]
+	mi := &file_stormcell_v1_records_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -390,7 +496,7 @@ func (x *NodeRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRecord.ProtoReflect.Descriptor instead.
 func (*NodeRecord) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_records_proto_rawDescGZIP(), []int{4}
+	return file_stormcell_v1_records_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NodeRecord) GetNode() *Node {
@@ -427,7 +533,7 @@ type TokenRecord struct {
 
 func (x *TokenRecord) Reset() {
 	*x = TokenRecord{}
-	mi := &file_stormcell_v1_records_proto_msgTypes[5]
+	mi := &file_stormcell_v1_records_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -439,7 +545,7 @@ func (x *TokenRecord) String() string {
 func (*TokenRecord) ProtoMessage() {}
 
 func (x *TokenRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_records_proto_msgTypes[5]
+	mi := &file_stormcell_v1_records_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -452,7 +558,7 @@ func (x *TokenRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TokenRecord.ProtoReflect.Descriptor instead.
 func (*TokenRecord) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_records_proto_rawDescGZIP(), []int{5}
+	return file_stormcell_v1_records_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TokenRecord) GetInfo() *TokenInfo {
@@ -489,7 +595,7 @@ type AuthorityRecord struct {
 
 func (x *AuthorityRecord) Reset() {
 	*x = AuthorityRecord{}
-	mi := &file_stormcell_v1_records_proto_msgTypes[6]
+	mi := &file_stormcell_v1_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -501,7 +607,7 @@ func (x *AuthorityRecord) String() string {
 func (*AuthorityRecord) ProtoMessage() {}
 
 func (x *AuthorityRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_records_proto_msgTypes[6]
+	mi := &file_stormcell_v1_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -514,7 +620,7 @@ func (x *AuthorityRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuthorityRecord.ProtoReflect.Descriptor instead.
 func (*AuthorityRecord) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_records_proto_rawDescGZIP(), []int{6}
+	return file_stormcell_v1_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *AuthorityRecord) GetCertificate() []byte {
@@ -550,7 +656,7 @@ type CandidateRecord struct {
 
 func (x *CandidateRecord) Reset() {
 	*x = CandidateRecord{}
-	mi := &file_stormcell_v1_records_proto_msgTypes[7]
+	mi := &file_stormcell_v1_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -562,7 +668,7 @@ func (x *CandidateRecord) String() string {
 func (*CandidateRecord) ProtoMessage() {}
 
 func (x *CandidateRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_records_proto_msgTypes[7]
+	mi := &file_stormcell_v1_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -575,7 +681,7 @@ func (x *CandidateRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CandidateRecord.ProtoReflect.Descriptor instead.
 func (*CandidateRecord) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_records_proto_rawDescGZIP(), []int{7}
+	return file_stormcell_v1_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CandidateRecord) GetAddress() string {
@@ -601,7 +707,7 @@ type CounterRecord struct {
 
 func (x *CounterRecord) Reset() {
 	*x = CounterRecord{}
-	mi := &file_stormcell_v1_records_proto_msgTypes[8]
+	mi := &file_stormcell_v1_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -613,7 +719,7 @@ func (x *CounterRecord) String() string {
 func (*CounterRecord) ProtoMessage() {}
 
 func (x *CounterRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_stormcell_v1_records_proto_msgTypes[8]
+	mi := &file_stormcell_v1_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -626,7 +732,7 @@ func (x *CounterRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CounterRecord.ProtoReflect.Descriptor instead.
 func (*CounterRecord) Descriptor() ([]byte, []int) {
-	return file_stormcell_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_stormcell_v1_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CounterRecord) GetCount() uint64 {
@@ -640,7 +746,7 @@ var File_stormcell_v1_records_proto protoreflect.FileDescriptor
 
 const file_stormcell_v1_records_proto_rawDesc = "" +
 	"\n" +
-	"\x1astormcell/v1/records.proto\x12\fstormcell.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19stormcell/v1/access.proto\x1a\x17stormcell/v1/node.proto\x1a\x1bstormcell/v1/topology.proto\"\xd7\x02\n" +
+	"\x1astormcell/v1/records.proto\x12\fstormcell.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19stormcell/v1/access.proto\x1a\x19stormcell/v1/nimbus.proto\x1a\x17stormcell/v1/node.proto\x1a\x1bstormcell/v1/topology.proto\"\xe2\x03\n" +
 	"\x10SubmissionRecord\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12)\n" +
@@ -649,10 +755,14 @@ const file_stormcell_v1_records_proto_rawDesc = "" +
 	"\tsubmitted\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tsubmitted\x12\x14\n" +
 	"\x05owner\x18\x06 \x01(\tR\x05owner\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\a \x01(\tR\trequestId\x1a9\n" +
+	"request_id\x18\a \x01(\tR\trequestId\x12K\n" +
+	"\toverrides\x18\b \x03(\v2-.stormcell.v1.SubmissionRecord.OverridesEntryR\toverrides\x1a9\n" +
 	"\vConfigEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xeb\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
+	"\x0eOverridesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcd\x05\n" +
 	"\x0eTopologyRecord\x12,\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x14.stormcell.v1.StatusR\x06status\x12;\n" +
 	"\vparallelism\x18\x02 \x01(\v2\x19.stormcell.v1.ParallelismR\vparallelism\x12-\n" +
@@ -667,7 +777,15 @@ const file_stormcell_v1_records_proto_rawDesc = "" +
 	"\x10executor_workers\x18\b \x03(\rR\x0fexecutorWorkers\x12.\n" +
 	"\x05slots\x18\t \x03(\v2\x18.stormcell.v1.SlotRecordR\x05slots\x12+\n" +
 	"\x11rebalance_failure\x18\n" +
-	" \x01(\tR\x10rebalanceFailure\"\xad\x01\n" +
+	" \x01(\tR\x10rebalanceFailure\x12\x18\n" +
+	"\aversion\x18\v \x01(\x04R\aversion\x12,\n" +
+	"\x06change\x18\f \x01(\v2\x14.stormcell.v1.ChangeR\x06change\x12#\n" +
+	"\rother_version\x18\r \x01(\x04R\fotherVersion\x12B\n" +
+	"\x0fold_parallelism\x18\x0e \x01(\v2\x19.stormcell.v1.ParallelismR\x0eoldParallelism\x12/\n" +
+	"\x05trial\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\x05trial\"A\n" +
+	"\vStoreRecord\x12\x1a\n" +
+	"\bprovider\x18\x01 \x01(\tR\bprovider\x12\x16\n" +
+	"\x06config\x18\x02 \x01(\fR\x06config\"\xad\x01\n" +
 	"\vParallelism\x12\x18\n" +
 	"\aworkers\x18\x01 \x01(\rR\aworkers\x12F\n" +
 	"\texecutors\x18\x02 \x03(\v2(.stormcell.v1.Parallelism.ExecutorsEntryR\texecutors\x1a<\n" +
@@ -712,45 +830,52 @@ func file_stormcell_v1_records_proto_rawDescGZIP() []byte {
 	return file_stormcell_v1_records_proto_rawDescData
 }
 
-var file_stormcell_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_stormcell_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_stormcell_v1_records_proto_goTypes = []any{
 	(*SubmissionRecord)(nil),      // 0: stormcell.v1.SubmissionRecord
 	(*TopologyRecord)(nil),        // 1: stormcell.v1.TopologyRecord
-	(*Parallelism)(nil),           // 2: stormcell.v1.Parallelism
-	(*SlotRecord)(nil),            // 3: stormcell.v1.SlotRecord
-	(*NodeRecord)(nil),            // 4: stormcell.v1.NodeRecord
-	(*TokenRecord)(nil),           // 5: stormcell.v1.TokenRecord
-	(*AuthorityRecord)(nil),       // 6: stormcell.v1.AuthorityRecord
-	(*CandidateRecord)(nil),       // 7: stormcell.v1.CandidateRecord
-	(*CounterRecord)(nil),         // 8: stormcell.v1.CounterRecord
-	nil,                           // 9: stormcell.v1.SubmissionRecord.ConfigEntry
-	nil,                           // 10: stormcell.v1.Parallelism.ExecutorsEntry
-	(*Graph)(nil),                 // 11: stormcell.v1.Graph
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(Status)(0),                   // 13: stormcell.v1.Status
-	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
-	(*Node)(nil),                  // 15: stormcell.v1.Node
-	(*TokenInfo)(nil),             // 16: stormcell.v1.TokenInfo
+	(*StoreRecord)(nil),           // 2: stormcell.v1.StoreRecord
+	(*Parallelism)(nil),           // 3: stormcell.v1.Parallelism
+	(*SlotRecord)(nil),            // 4: stormcell.v1.SlotRecord
+	(*NodeRecord)(nil),            // 5: stormcell.v1.NodeRecord
+	(*TokenRecord)(nil),           // 6: stormcell.v1.TokenRecord
+	(*AuthorityRecord)(nil),       // 7: stormcell.v1.AuthorityRecord
+	(*CandidateRecord)(nil),       // 8: stormcell.v1.CandidateRecord
+	(*CounterRecord)(nil),         // 9: stormcell.v1.CounterRecord
+	nil,                           // 10: stormcell.v1.SubmissionRecord.ConfigEntry
+	nil,                           // 11: stormcell.v1.SubmissionRecord.OverridesEntry
+	nil,                           // 12: stormcell.v1.Parallelism.ExecutorsEntry
+	(*Graph)(nil),                 // 13: stormcell.v1.Graph
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(Status)(0),                   // 15: stormcell.v1.Status
+	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
+	(*Change)(nil),                // 17: stormcell.v1.Change
+	(*Node)(nil),                  // 18: stormcell.v1.Node
+	(*TokenInfo)(nil),             // 19: stormcell.v1.TokenInfo
 }
 var file_stormcell_v1_records_proto_depIdxs = []int32{
-	11, // 0: stormcell.v1.SubmissionRecord.graph:type_name -> stormcell.v1.Graph
-	9,  // 1: stormcell.v1.SubmissionRecord.config:type_name -> stormcell.v1.SubmissionRecord.ConfigEntry
-	12, // 2: stormcell.v1.SubmissionRecord.submitted:type_name -> google.protobuf.Timestamp
-	13, // 3: stormcell.v1.TopologyRecord.status:type_name -> stormcell.v1.Status
-	2,  // 4: stormcell.v1.TopologyRecord.parallelism:type_name -> stormcell.v1.Parallelism
-	14, // 5: stormcell.v1.TopologyRecord.wait:type_name -> google.protobuf.Duration
-	13, // 6: stormcell.v1.TopologyRecord.next_status:type_name -> stormcell.v1.Status
-	2,  // 7: stormcell.v1.TopologyRecord.next_parallelism:type_name -> stormcell.v1.Parallelism
-	3,  // 8: stormcell.v1.TopologyRecord.slots:type_name -> stormcell.v1.SlotRecord
-	10, // 9: stormcell.v1.Parallelism.executors:type_name -> stormcell.v1.Parallelism.ExecutorsEntry
-	15, // 10: stormcell.v1.NodeRecord.node:type_name -> stormcell.v1.Node
-	12, // 11: stormcell.v1.NodeRecord.lost:type_name -> google.protobuf.Timestamp
-	16, // 12: stormcell.v1.TokenRecord.info:type_name -> stormcell.v1.TokenInfo
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	13, // 0: stormcell.v1.SubmissionRecord.graph:type_name -> stormcell.v1.Graph
+	10, // 1: stormcell.v1.SubmissionRecord.config:type_name -> stormcell.v1.SubmissionRecord.ConfigEntry
+	14, // 2: stormcell.v1.SubmissionRecord.submitted:type_name -> google.protobuf.Timestamp
+	11, // 3: stormcell.v1.SubmissionRecord.overrides:type_name -> stormcell.v1.SubmissionRecord.OverridesEntry
+	15, // 4: stormcell.v1.TopologyRecord.status:type_name -> stormcell.v1.Status
+	3,  // 5: stormcell.v1.TopologyRecord.parallelism:type_name -> stormcell.v1.Parallelism
+	16, // 6: stormcell.v1.TopologyRecord.wait:type_name -> google.protobuf.Duration
+	15, // 7: stormcell.v1.TopologyRecord.next_status:type_name -> stormcell.v1.Status
+	3,  // 8: stormcell.v1.TopologyRecord.next_parallelism:type_name -> stormcell.v1.Parallelism
+	4,  // 9: stormcell.v1.TopologyRecord.slots:type_name -> stormcell.v1.SlotRecord
+	17, // 10: stormcell.v1.TopologyRecord.change:type_name -> stormcell.v1.Change
+	3,  // 11: stormcell.v1.TopologyRecord.old_parallelism:type_name -> stormcell.v1.Parallelism
+	16, // 12: stormcell.v1.TopologyRecord.trial:type_name -> google.protobuf.Duration
+	12, // 13: stormcell.v1.Parallelism.executors:type_name -> stormcell.v1.Parallelism.ExecutorsEntry
+	18, // 14: stormcell.v1.NodeRecord.node:type_name -> stormcell.v1.Node
+	14, // 15: stormcell.v1.NodeRecord.lost:type_name -> google.protobuf.Timestamp
+	19, // 16: stormcell.v1.TokenRecord.info:type_name -> stormcell.v1.TokenInfo
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_stormcell_v1_records_proto_init() }
@@ -759,6 +884,7 @@ func file_stormcell_v1_records_proto_init() {
 		return
 	}
 	file_stormcell_v1_access_proto_init()
+	file_stormcell_v1_nimbus_proto_init()
 	file_stormcell_v1_node_proto_init()
 	file_stormcell_v1_topology_proto_init()
 	type x struct{}
@@ -767,7 +893,7 @@ func file_stormcell_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stormcell_v1_records_proto_rawDesc), len(file_stormcell_v1_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
