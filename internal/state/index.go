@@ -1,7 +1,6 @@
 package state
 
 import (
-	"iter"
 	"math"
 	"math/bits"
 )
@@ -71,22 +70,32 @@ func (s *shard) bucket(tag uint32, steps int) *bucket {
 	return &s.buckets[(int(tag)+steps)&(len(s.buckets)-1)]
 }
 
-// candidates visits the ids of the entries that may have a hash.
-func (x *index) candidates(hash uint64) iter.Seq[uint32] {
-	return func(yield func(uint32) bool) {
-		s, tag := x.shard(hash), uint32(hash)
-		for steps := range s.buckets {
-			b := s.bucket(tag, steps)
-			for set := b.matches(tag); set != 0; set &= set - 1 {
-				if v := b.slots[firstSlot(set)]; v.tag == tag && !yield(v.id) {
-					return
-				}
-			}
-			if b.marks < oneOverflow {
-				return
+// guess returns the id of the entry that most likely has a hash, looking in its own bucket alone.
+func (x *index) guess(hash uint64) (id uint32, ok bool) {
+	tag := uint32(hash)
+	b := x.shard(hash).bucket(tag, 0)
+	if set := b.matches(tag); set != 0 {
+		return b.slots[firstSlot(set)].id, true
+	}
+	return 0, false
+}
+
+// search returns the id of an entry that may have a hash and is wanted. It is no iterator, because in generic code
+// that is instantiated from afar, a loop over one can allocate.
+func (x *index) search(hash uint64, wanted func(id uint32) bool) (id uint32, ok bool) {
+	s, tag := x.shard(hash), uint32(hash)
+	for steps := range s.buckets {
+		b := s.bucket(tag, steps)
+		for set := b.matches(tag); set != 0; set &= set - 1 {
+			if v := b.slots[firstSlot(set)]; v.tag == tag && wanted(v.id) {
+				return v.id, true
 			}
 		}
+		if b.marks < oneOverflow {
+			break
+		}
 	}
+	return 0, false
 }
 
 func (x *index) add(hash uint64, id uint32) {

@@ -91,10 +91,14 @@ func (t *Table[K, V]) Find(k K) *Entry[K, V] {
 		w.next++
 		return w.entries[w.next-1]
 	}
-	for id := range t.index.candidates(maphash.Comparable(t.seed, k)) {
+	hash := maphash.Comparable(t.seed, k)
+	if id, ok := t.index.guess(hash); ok {
 		if e := t.entries.at(id); k == e.Key {
 			return e
 		}
+	}
+	if id, ok := t.index.search(hash, func(id uint32) bool { return k == t.entries.at(id).Key }); ok {
+		return t.entries.at(id)
 	}
 	if hasNaN(k) {
 		return t.findNaN(k)
@@ -103,10 +107,11 @@ func (t *Table[K, V]) Find(k K) *Entry[K, V] {
 }
 
 func (t *Table[K, V]) findNaN(k K) *Entry[K, V] {
-	for id := range t.index.candidates(t.hash(k)) {
-		if e := t.entries.at(id); t.keys.Same(e.Key, k) {
-			return e
-		}
+	if id, ok := t.index.search(t.hash(k), func(id uint32) bool {
+		e := t.entries.at(id)
+		return t.keys.Same(e.Key, k)
+	}); ok {
+		return t.entries.at(id)
 	}
 	return nil
 }

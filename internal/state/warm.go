@@ -32,13 +32,16 @@ func (w *warmed[K, V]) forget() {
 // on the next few dozen to few hundred keys, in the order of their lookups.
 func (t *Table[K, V]) Warm(keys []K) {
 	t.warmed.forget()
-	if t.entries.len < coldLen {
+	if !t.Cold() {
 		return
 	}
 	for group := range slices.Chunk(keys, warmGroup) {
 		t.warm(group)
 	}
 }
+
+// Cold reports whether the table is large enough for [Table.Warm] to be of use.
+func (t *Table[K, V]) Cold() bool { return t.entries.len >= coldLen }
 
 // warm takes one step of the lookup for all keys before the next. Each loop that
 // misses is short and does not wait for what it reads, so the misses overlap.
@@ -58,9 +61,8 @@ func (t *Table[K, V]) warm(keys []K) {
 	found := t.warmed.entries
 	start := len(found)
 	for _, hash := range hashes[:len(keys)] {
-		for id := range t.index.candidates(hash) {
+		if id, ok := t.index.search(hash, anyEntry); ok {
 			found = append(found, t.entries.at(id))
-			break
 		}
 	}
 	for _, e := range found[start:] {
@@ -71,3 +73,5 @@ func (t *Table[K, V]) warm(keys []K) {
 	}
 	t.warmed.entries, t.warmed.sum = found, sum
 }
+
+func anyEntry(uint32) bool { return true }
