@@ -9,7 +9,7 @@ PYTHON_TOOLS := $(TOOLS)/python/bin
 
 # Packages whose tests run without the race detector: it has nothing to find in pure code, and cannot see into the
 # processes that the cluster tests start.
-UNRACED := /internal/(acker|cluster|codec|config|frame|graph|scheduler|stormyaml)$$|/test(/|$$)
+UNRACED := /internal/(acker|cluster|codec|config|epoch|frame|graph|scheduler|stormyaml)$$|/test(/|$$)
 
 FAULTS ?= 200
 SEED ?= 1
@@ -23,6 +23,7 @@ demo: build
 	@scripts/demo
 
 test:
+	@scripts/need-redis
 	go test -race $$(go list ./... | grep -Ev '$(UNRACED)')
 	go test $$(go list ./... | grep -E '$(UNRACED)')
 

@@ -24,7 +24,8 @@ LEAN = ["topology.stats.sample.rate=0.0005", "topology.disable.loadaware.messagi
 STORM = [GC, *LEAN]
 FLINK = [GC, "execution.buffer-timeout.enabled=false"]
 WIRE = ["topology.transfer.buffer.size=32768", "--warm=25"]
-TWO = ["--workers=2", "--parallelism=2"]
+PAIRED = "--parallelism=2"
+TWO = ["--workers=2", PAIRED]
 PACED = [*TWO, "--rate=20000", "--warm=20"]
 SMALL = ["--jvm=-Xmx256m", "--settle=15"]
 PARK = [
@@ -61,6 +62,12 @@ TRIALS = {
             "flink": ["--jvm=-Xms1g -Xmx1g -XX:+UseZGC", "execution.buffer-timeout.interval=0ms"],
         },
     ),
+    # With producer batching, Storm's stateful bolt stalls.
+    "state": Trial(
+        ["state"],
+        {"stormcell": [*OURS, PAIRED], "storm": [*STORM, "topology.max.spout.pending=500000"], "flink": [*FLINK, PAIRED]},
+    ),
+    "ads": Trial(["ads", PAIRED], {"stormcell": OURS, "storm": STORM + batches(200, 5000), "flink": FLINK}),
     "lifecycle": Trial(
         ["wordcount", *PACED],
         {"stormcell": ["--kill=5"], "storm": [*SMALL, "--kill=70"], "flink": [*SMALL, "--kill=40"]},
@@ -83,6 +90,8 @@ ROWS = {
     "submit": Row("lifecycle", "submit_s", "s"),
     "memory": Row("lifecycle", "cluster_mb", "MB"),
     "recovery": Row("lifecycle", "replayed_s", "s"),
+    "state": Row("state", "per_s", "M updates/s"),
+    "ads": Row("ads", "per_s", "M events/s"),
 }
 
 Results = dict[tuple[str, str], list[dict[str, float]]]

@@ -36,6 +36,8 @@ func build(t *storm.Topology) error {
 		storm.AddSink(words.Fields("Value"), "count", newCounter, n, metered)
 	case "state":
 		countInState(t, n, metered)
+	case "ads":
+		countViews(t, n, metered)
 	default:
 		return fmt.Errorf("there is no workload %q: choose pipe, wordcount, state or ads", workload)
 	}

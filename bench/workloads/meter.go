@@ -51,12 +51,17 @@ func (m *meter) Tick() error {
 	return err
 }
 
-// close adds the task's tally to a file beside the meters' folder.
-func (m *meter) close(name string, t tally) error {
+// record adds a tally to a file beside the meters' folder.
+func (m *meter) record(name string, t tally) error {
 	file, err := openForAppend(filepath.Join(m.folder, "..", name))
 	if err != nil {
 		return err
 	}
 	_, err = fmt.Fprintln(file, t.units, t.checksum)
-	return errors.Join(err, file.Close(), m.file.Close())
+	return errors.Join(err, file.Close())
+}
+
+// close records the task's last word.
+func (m *meter) close(name string, t tally) error {
+	return errors.Join(m.record(name, t), m.file.Close())
 }
