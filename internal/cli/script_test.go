@@ -15,6 +15,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/stormcell-io/stormcell/connector/redis/redistest"
 	_ "github.com/stormcell-io/stormcell/storm" // The probe's, so that a change there voids cached results.
 )
 
@@ -48,7 +49,7 @@ func TestScripts(t *testing.T) {
 			env.Vars = append(env.Vars, "HOME="+env.WorkDir, "PROBE_BIN="+probe, "REPO="+repo, "GOPROXY=off", "GORACE=atexit_sleep_ms=0")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": await, "capture": capture, "exits": exits, "gone": gone},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": await, "capture": capture, "exits": exits, "gone": gone, "redis": redis},
 	})
 }
 
@@ -95,4 +96,14 @@ func gone(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(err)
 		return process.Signal(syscall.Signal(0)) != nil || strings.Contains(string(stat), ") Z ")
 	})
+}
+
+// redis PASSWORD starts a server, and sets $REDIS to the state store's configuration for it.
+func redis(ts *testscript.TestScript, _ bool, args []string) {
+	dir := ts.MkAbs("redis")
+	ts.Check(os.Mkdir(dir, 0o700))
+	server, err := redistest.Start(dir, redistest.Options{Password: args[0]})
+	ts.Check(err)
+	ts.Defer(server.Kill)
+	ts.Setenv("REDIS", fmt.Sprintf(`{"url": "redis://:%s@%s"}`, args[0], server.Addr))
 }
