@@ -15,15 +15,16 @@ const Hidden = "[hidden]"
 
 var (
 	secretKey = regexp.MustCompile(`(?i)pass(word|wd|phrase)|secret|credential|authorization|jaas|token($|[^a-z])|` +
-		`(api|access|private|signing|encryption|license)[._-]?key|(^|[._-])(pass|pwd|auth)$`)
+		`(api|access|account|private|signing|encryption|license)[._-]?key|(^|[._-])(pass|pwd|auth)$|(?-i:[a-z](Pass|Pwd))$`)
 	// A key such as password.file says where a secret is, not what it is.
 	locationKey = regexp.MustCompile(`(?i)[._-](dir|file|path)$`)
 
 	// The first group of each is a secret inside a longer string.
 	embeddedSecrets = []*regexp.Regexp{
-		regexp.MustCompile(`://[^\s/:@]*:((?:\d*[^\s\d/,][^\s,]*)|\d+)@`),                                        // scheme://user:secret@host
-		regexp.MustCompile(`^[^\s/:@]+:([^\s/]\S*)@(?:tcp|unix)\(`),                                              // user:secret@tcp(host)
-		regexp.MustCompile(`(?i)(?:password|passwd|pwd|secret|token|api_?key)\s*=\s*("[^"]*"|'[^']*'|[^\s&;]+)`), // password=secret
+		regexp.MustCompile(`://[^\s/:@]*:((?:\d*[^\s\d/,][^\s,]*)|[^\s/]+)@`),                                                       // scheme://user:secret@host
+		regexp.MustCompile(`https?://([^\s/:@]{16,})@`),                                                                             // https://token@host
+		regexp.MustCompile(`^[^\s/:@]+:([^\s/]\S*)@(?:tcp|unix)\(`),                                                                 // user:secret@tcp(host)
+		regexp.MustCompile(`(?i)(?:password|passwd|pwd|secret|token|(?:api|access|account)_?key)\s*=\s*("[^"]*"|'[^']*'|[^\s&;]+)`), // password=secret
 	}
 )
 

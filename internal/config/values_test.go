@@ -101,6 +101,8 @@ func TestSecrets(t *testing.T) {
 		{"url", `"redis://:hunter2@db:6379/0"`, `"redis://:[hidden]@db:6379/0"`},
 		{"urls", `["postgres://u:hunter%32@db/x"]`, `["postgres://u:[hidden]@db/x"]`},
 		{"dsn", `"host=db password=hunter2 user=u"`, `"host=db password=[hidden] user=u"`},
+		{"dbPass", `"hunter2"`, `"[hidden]"`},
+		{"storage", `"AccountName=a;AccountKey=hunter2;x=y"`, `"AccountName=a;AccountKey=[hidden];x=y"`},
 		{"dsn", `"u:hunter2@tcp(db)/x"`, `"u:[hidden]@tcp(db)/x"`},
 	} {
 		values := Values{c.key: c.text}
@@ -111,7 +113,16 @@ func TestSecrets(t *testing.T) {
 			t.Errorf("with %s a log line reads %q", c.text, got)
 		}
 	}
-	plain := Values{"tokenizer": `"words"`, "password.file": `"/run/pw"`, "group.key": `"user"`, "page": `"http://h:80/a@b"`, "use.token": "true"}
+	for text, want := range map[string]string{
+		`"redis://:hun,ter2@db:6379"`:           `"redis://:[hidden]@db:6379"`,
+		`"redis://a:6379,redis://:hunter2@b"`:   `"redis://a:6379,redis://:[hidden]@b"`,
+		`"https://0123456789abcdef@host/a.git"`: `"https://[hidden]@host/a.git"`,
+	} {
+		if got := (Values{"url": text}).Redacted()["url"]; got != want {
+			t.Errorf("%s is shown as %s; want %s", text, got, want)
+		}
+	}
+	plain := Values{"bypass": `"x"`, "tokenizer": `"words"`, "password.file": `"/run/pw"`, "group.key": `"user"`, "page": `"http://h:80/a@b"`, "use.token": "true"}
 	if got := plain.Redacted(); !reflect.DeepEqual(got, plain) {
 		t.Errorf("settings that are no secrets are shown as %v", got)
 	}

@@ -86,6 +86,8 @@ func (p *parser) syntaxError(err error, text []byte) error {
 		return fmt.Errorf("%s is not valid YAML: %w", p.path, err)
 	case fault.Stage == yaml.ReaderStage:
 		return fmt.Errorf("%s is not UTF-8 text (%s): save it as UTF-8", p.path, fault.Message)
+	case strings.HasPrefix(fault.Message, "unknown anchor"): // The message quotes what may be a password.
+		return fmt.Errorf("%s:%d: a value begins with \"*\" and names no anchor: put it in quotes", p.path, fault.Mark.Line)
 	}
 	lines := strings.Split(string(text), "\n")
 	for _, n := range []int{fault.Mark.Line, fault.ContextMark.Line} {
@@ -252,6 +254,9 @@ func (p *parser) convert(n *yaml.Node, depth int) (any, error) {
 	}
 	err := p.spend(n, depth)
 	if n.Kind == yaml.ScalarNode {
+		if swallowed(n) {
+			return nil, p.errorf(n, "a value begins with \"!\" or \"&\", which YAML does not read as text: put it in quotes")
+		}
 		return scalar(n), err
 	}
 	list := make([]any, len(n.Content))
@@ -259,6 +264,16 @@ func (p *parser) convert(n *yaml.Node, depth int) (any, error) {
 		list[i], err = p.convert(follow(n.Content[i]), depth+1)
 	}
 	return list, err
+}
+
+var scalarTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp"}
+
+// swallowed reports whether YAML took a scalar's text, such as a password, for a tag or an anchor.
+func swallowed(n *yaml.Node) bool {
+	if n.Style&yaml.TaggedStyle != 0 {
+		return !slices.Contains(scalarTags, n.ShortTag())
+	}
+	return n.Anchor != "" && n.Value == "" && n.Style == 0
 }
 
 // scalar types a plain word as YAML 1.1 does, but keeps the spelling wherever typing would lose it: a version 1.10
