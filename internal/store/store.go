@@ -54,7 +54,9 @@ func Open(ctx context.Context, o Options, log *slog.Logger) (s *Store, err error
 		s.client, s.stop, err = startEmbedded(ctx, o.Dir, log)
 	} else {
 		s.name = "etcd at " + strings.Join(o.Endpoints, ", ")
-		s.client, err = dial(o)
+		if s.client, err = dial(o); err == nil {
+			s.stop = s.keepCompacted(compactInterval)
+		}
 	}
 	if err != nil {
 		return nil, err
