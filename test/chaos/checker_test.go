@@ -56,7 +56,7 @@ func TestVerdict(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		n := newNumbered(dir, false)
-		wantError(t, n.end(), "")
+		wantError(t, n.end(t.Context()), "")
 		_, err := write(t, dir, journal.Recorded, recorded...).Write([]byte{1, 2, 3}) // a write that a kill cut short
 		wantError(t, err, "")
 		if got := fmt.Sprint(n.verdict()); !strings.Contains(got, want) {

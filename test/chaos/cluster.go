@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/stormcell-io/stormcell/client"
+	"github.com/stormcell-io/stormcell/test/chaos/gate"
 )
 
 // The cluster's timeouts, shortened. Workers and supervisors report once a second, so these are about the least.
@@ -31,6 +33,8 @@ type cluster struct {
 }
 
 func (c *cluster) path(names ...string) string { return filepath.Join(c.dir, filepath.Join(names...)) }
+
+func (c *cluster) gate() gate.Gate { return gate.Gate(c.dir) }
 
 func (c *cluster) daemons() []*daemon { return slices.Concat(c.etcds, c.nimbuses, c.nodes) }
 
@@ -87,7 +91,7 @@ func (c *cluster) startEtcd() error {
 			"listen-client-urls": "https://" + d.address(), "advertise-client-urls": "https://" + d.address(),
 			"client-transport-security": security, "peer-transport-security": security,
 			"heartbeat-interval": 50, "election-timeout": 500, "log-level": "warn", "enable-grpc-gateway": false,
-		}, c.path("bin", "etcd")), d.start())
+		}, c.path("bin", "etcd"), string(c.gate())), d.start())
 	}
 	return err
 }
@@ -117,7 +121,12 @@ func (c *cluster) startNimbuses(ctx context.Context) error {
 		}
 	}
 	return await(ctx, "the first nimbus's credentials", func(context.Context) (err error) {
-		c.admin, err = client.Dial(client.Options{ConfigFile: c.nimbuses[0].configFile()})
+		// A copy, since the nimbus may lose its disk.
+		own := c.path("admin")
+		if err := errors.Join(os.RemoveAll(own), os.CopyFS(own, os.DirFS(filepath.Join(c.nimbuses[0].dir, "admin")))); err != nil {
+			return err
+		}
+		c.admin, err = client.Dial(client.Options{ConfigFile: c.nimbuses[0].configFile(), Credentials: own})
 		return err
 	})
 }

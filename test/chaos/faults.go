@@ -10,10 +10,13 @@ import (
 type fault struct {
 	name string
 	// weight is its share of a long schedule. Slow faults have less.
-	weight    int
-	partition bool // it needs network namespaces
-	toll      toll
-	steps     []step
+	weight     int
+	partition  bool             // it needs network namespaces
+	leaderless bool             // it wants progress while no nimbus can lead
+	stateful   bool             // it is aimed at epochs
+	victim     func(*trial) int // the index of the worker; nil for any
+	toll       toll
+	steps      []step
 }
 
 const (
@@ -26,7 +29,7 @@ var commonFaults = []fault{
 	{name: "worker-kill", weight: 8, toll: theWorker, steps: []step{killWorker}},
 	{name: "worker-pause", weight: 4, steps: []step{freezeWorker, wait(brief)}},
 	{name: "worker-hang", weight: 2, toll: theWorker, steps: []step{freezeWorker, replaced}},
-	{name: "worker-kill-without-nimbus", weight: 1, toll: theWorker, steps: []step{kill(nimbuses), killWorker, flowing(brief)}},
+	{name: "worker-kill-without-nimbus", weight: 1, leaderless: true, toll: theWorker, steps: []step{kill(nimbuses), killWorker, flowing(brief)}},
 
 	{name: "supervisor-restart", weight: 2, steps: []step{terminate(supervisor)}},
 	{name: "supervisor-kill", weight: 3, steps: []step{kill(supervisor)}},
@@ -40,14 +43,14 @@ var commonFaults = []fault{
 	{name: "leader-kill", weight: 2, steps: []step{kill(leader), flowing(brief), led}},
 	{name: "leader-pause", weight: 2, steps: []step{freeze(leader), flowing(brief)}},
 	{name: "leader-hang", weight: 1, steps: []step{freeze(leader), flowing(electionTTL + long), led}},
-	{name: "nimbuses-kill", weight: 1, steps: []step{kill(nimbuses), flowing(long)}},
-	{name: "nimbuses-hang", weight: 1, steps: []step{freeze(nimbuses), flowing(long)}},
+	{name: "nimbuses-kill", weight: 1, leaderless: true, steps: []step{kill(nimbuses), flowing(long)}},
+	{name: "nimbuses-hang", weight: 1, leaderless: true, steps: []step{freeze(nimbuses), flowing(long)}},
 
 	{name: "etcd-member-kill", weight: 2, steps: []step{kill(etcdMember), flowing(brief), led}},
 	{name: "etcd-member-pause", weight: 2, steps: []step{freeze(etcdMember), flowing(brief)}},
 	{name: "etcd-member-hang", weight: 1, steps: []step{freeze(etcdMember), flowing(long), led}},
-	{name: "etcd-kill", weight: 1, steps: []step{kill(etcd), flowing(long)}},
-	{name: "etcd-hang", weight: 1, steps: []step{freeze(etcd), flowing(long)}},
+	{name: "etcd-kill", weight: 1, leaderless: true, steps: []step{kill(etcd), flowing(long)}},
+	{name: "etcd-hang", weight: 1, leaderless: true, steps: []step{freeze(etcd), flowing(long)}},
 
 	{name: "cut-node-briefly", weight: 2, partition: true, steps: []step{sever(supervisor, everyone), wait(brief)}},
 	{name: "cut-node", weight: 1, partition: true, toll: theNode, steps: []step{sever(supervisor, everyone), replaced}},
@@ -60,7 +63,7 @@ var commonFaults = []fault{
 	{name: "rebalance", weight: 3, toll: allWorkers, steps: []step{rebalance}},
 }
 
-// schedule deals count faults: first each kind once, and then by weight.
+// schedule deals count faults: first each kind once, the stateful ones ahead, and then by weight.
 func schedule(kinds []fault, count int, rng *rand.Rand) []fault {
 	var dealt []fault
 	for deck := slices.Clone(kinds); len(dealt) < count; {
@@ -70,5 +73,13 @@ func schedule(kinds []fault, count int, rng *rand.Rand) []fault {
 			deck = append(deck, slices.Repeat([]fault{f}, f.weight)...)
 		}
 	}
+	slices.SortStableFunc(dealt[:len(kinds)], func(a, b fault) int { return a.rank() - b.rank() })
 	return dealt[:count]
+}
+
+func (f fault) rank() int {
+	if f.stateful {
+		return 0
+	}
+	return 1
 }

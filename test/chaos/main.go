@@ -1,6 +1,7 @@
-// Chaos runs a seeded schedule of faults against a cluster of real processes, and checks that no record is lost.
+// Chaos runs a seeded schedule of faults against a cluster of real processes. It checks that no record is lost, and
+// that the stateful examples give exactly the output of a plain computation.
 //
-//	go run ./test/chaos [-faults N] [-seed S] [-only PATTERN] [-plant]
+//	go run ./test/chaos [-workload NAME] [-store NAME] [-faults N] [-seed S] [-only PATTERN] [-plant]
 //
 // As root, each daemon has a network namespace of its own, and the faults include partitions. Otherwise all run on
 // loopback. A run that fails keeps its logs, and says where.
@@ -14,8 +15,8 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"os/signal"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -24,17 +25,15 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const (
-	module = "github.com/stormcell-io/stormcell/"
-	// folderEnv hands the run's folder, with the programs built, to this program's second life inside its namespace.
-	folderEnv = "STORMCELL_CHAOS_FOLDER"
-)
+// folderEnv hands the run's folder, with the programs built, to this program's second life inside its namespace.
+const folderEnv = "STORMCELL_CHAOS_FOLDER"
 
 var (
-	count        = flag.Int("faults", 30, "number of faults; each kind comes once before any comes twice")
+	count        = flag.Int("faults", 30, "number of faults for each workload and store; each kind comes once before any comes twice")
 	seed         = flag.Uint64("seed", 1, "seed of the schedule")
 	only         = flag.String("only", "", "use only the faults whose names match this `regexp`")
-	workloadName = flag.String("workload", "numbered", "`name` of the workload")
+	workloadName = flag.String("workload", "numbered", "`name` of the workload: numbered, wordcount, windows or all")
+	storeName    = flag.String("store", "all", "`name` of the store for wordcount and windows: cluster, redis or all")
 	plant        = flag.Bool("plant", false, "plant a bug in the workload, so that the run must fail")
 	loopback     = flag.Bool("loopback", false, "use no namespaces, even as root")
 )
@@ -53,9 +52,15 @@ func main() {
 }
 
 func chaos(ctx context.Context) (err error) {
-	newWorkload := workloads[*workloadName]
-	if newWorkload == nil {
-		return fmt.Errorf("there is no workload %q: choose from %v", *workloadName, slices.Sorted(maps.Keys(workloads)))
+	chosen := slices.DeleteFunc(slices.Clone(recipes), func(r recipe) bool { return *workloadName != "all" && r.name != *workloadName })
+	if len(chosen) == 0 {
+		return fmt.Errorf("there is no workload %q: choose numbered, wordcount, windows or all", *workloadName)
+	}
+	stores := []string{*storeName}
+	if *storeName == "all" {
+		stores = slices.Sorted(maps.Keys(stateStores))
+	} else if stateStores[*storeName] == nil {
+		return fmt.Errorf("there is no store %q: choose cluster, redis or all", *storeName)
 	}
 	if *count < 1 || flag.NArg() > 0 {
 		return errors.New("give -faults a number from 1, and no arguments but flags")
@@ -78,9 +83,8 @@ func chaos(ctx context.Context) (err error) {
 			err = os.RemoveAll(dir)
 		}
 	}()
-	w := newWorkload(filepath.Join(dir, "workload"), *plant)
 	if !isolated {
-		if err := build(ctx, dir, w); err != nil {
+		if err := build(ctx, dir, chosen, *plant); err != nil {
 			return err
 		}
 		if !*loopback {
@@ -92,18 +96,56 @@ func chaos(ctx context.Context) (err error) {
 		}
 	}
 
-	kinds := slices.DeleteFunc(slices.Concat(commonFaults, w.faults()), func(f fault) bool {
-		return f.partition && !isolated || !pattern.MatchString(f.name)
-	})
-	if len(kinds) == 0 {
-		return fmt.Errorf("no fault that can run here matches %q", *only)
-	}
 	network, err := newNetwork(isolated)
 	if err != nil {
 		return err
 	}
+	c := &cluster{dir: dir, network: network}
+	return oversee(ctx, c, func(ctx context.Context) error {
+		for _, r := range chosen {
+			for _, store := range stores {
+				if err := r.try(ctx, c, store, pattern); err != nil {
+					return err
+				}
+				if r.example == nil {
+					break // it uses no store
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// try makes the workload, and plays a schedule of the faults that apply to it and match the pattern.
+func (r recipe) try(ctx context.Context, c *cluster, storeName string, pattern *regexp.Regexp) (err error) {
+	this := &run{cluster: c, name: r.name, program: c.path("bin", path.Base(r.pkg))}
+	if r.example != nil {
+		this.name += "-" + storeName
+	}
+	if err := os.Mkdir(c.path(this.name), 0o700); err != nil {
+		return err
+	}
+	if r.example == nil {
+		this.workload = newNumbered(c.path(this.name), *plant)
+	} else {
+		store, openErr := stateStores[storeName](c, this.name)
+		if openErr != nil {
+			return openErr
+		}
+		defer func() { err = errors.Join(err, store.close()) }()
+		if this.workload, err = r.example.open(this, store, *count, rand.New(rand.NewPCG(*seed, 1))); err != nil {
+			return err
+		}
+	}
+	kinds := slices.DeleteFunc(slices.Clone(this.workload.faults()), func(f fault) bool {
+		return f.partition && !c.network.bridged || !pattern.MatchString(f.name)
+	})
+	if len(kinds) == 0 {
+		return fmt.Errorf("no fault that can run here with %s matches %q", this.name, pattern)
+	}
+	fmt.Println(this.name)
 	rng := rand.New(rand.NewPCG(*seed, 0))
-	return oversee(ctx, &run{&cluster{dir: dir, network: network}, w}, schedule(kinds, *count, rng), rng)
+	return this.play(ctx, schedule(kinds, *count, rng), rng)
 }
 
 // makeFolder returns the folder's true name, which is how supervisors name it to their workers.
@@ -112,36 +154,27 @@ func makeFolder() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := os.Mkdir(filepath.Join(dir, "workload"), 0o700); err != nil {
-		return "", err
-	}
 	return filepath.EvalSymlinks(dir)
 }
 
-func build(ctx context.Context, dir string, w workload) error {
-	pkg, _ := w.program()
-	return execute(exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", filepath.Join(dir, "bin")+"/",
-		module+"cmd/nimbus", module+"cmd/supervisor", module+"test/chaos/etcd", module+pkg))
-}
-
 // oversee starts the cluster, plays the faults and leaves nothing running, whatever happens.
-func oversee(ctx context.Context, r *run, faults []fault, rng *rand.Rand) (err error) {
+func oversee(ctx context.Context, c *cluster, play func(context.Context) error) (err error) {
 	defer func() {
-		closeErr := r.close(context.WithoutCancel(ctx))
+		closeErr := c.close(context.WithoutCancel(ctx))
 		if closeErr == nil {
 			fmt.Println("no process or namespace is left")
 		}
 		err = errors.Join(err, closeErr)
 	}()
-	if err := r.start(ctx); err != nil {
+	if err := c.start(ctx); err != nil {
 		return err
 	}
 	group, watched := errgroup.WithContext(ctx)
 	playing, played := context.WithCancel(watched)
-	group.Go(func() error { return r.watchForDoubles(playing) })
+	group.Go(func() error { return c.watchForDoubles(playing) })
 	group.Go(func() error {
 		defer played()
-		return r.play(playing, faults, rng)
+		return play(playing)
 	})
 	return group.Wait()
 }

@@ -66,7 +66,15 @@ func newNetwork(bridged bool) (*network, error) {
 	if addresses, err := net.InterfaceAddrs(); err != nil || len(addresses) > 0 {
 		return nil, errors.Join(fmt.Errorf("this network namespace is in use: unset %s", folderEnv), err)
 	}
-	return n, new(host).configure("link set lo up", "link add name br0 type bridge", "address add "+subnet+"254/24 dev br0", "link set br0 up")
+	return n, new(host).configure("link set lo up", "link add name br0 type bridge", "address add "+n.ownIP()+"/24 dev br0", "link set br0 up")
+}
+
+// ownIP is where the hosts can reach this process.
+func (n *network) ownIP() string {
+	if n.bridged {
+		return subnet + "254"
+	}
+	return "127.0.0.1"
 }
 
 func (n *network) freePort() int {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -29,21 +30,29 @@ func newNumbered(dir string, plant bool) workload {
 	}
 }
 
-func (n *numbered) program() (string, map[string]any) {
-	return "test/chaos/numbered", map[string]any{"journals": n.dir, "plant": n.plant}
+func (n *numbered) settings() map[string]any {
+	return map[string]any{"journals": n.dir, "plant": n.plant}
 }
 
 func (*numbered) rebalance(n int) client.RebalanceOptions {
 	return client.RebalanceOptions{Workers: 2 + n%3, Executors: map[string]int{"hold": 3 + n%4}}
 }
 
-func (*numbered) faults() []fault { return nil }
+func (*numbered) faults() []fault { return commonFaults }
 
-func (n *numbered) progress() (progress, error) {
+func (n *numbered) progress(context.Context) (progress, error) {
 	// In this order, what is in flight is never overstated.
 	emitted, emittedErr := n.emitted.Highest()
 	acked, ackedErr := n.acked.Highest()
 	return progress{emitted, acked}, errors.Join(emittedErr, ackedErr)
+}
+
+func (n *numbered) busy(ctx context.Context) (string, error) {
+	p, err := n.progress(ctx)
+	if err == nil && p.emitted <= p.complete {
+		return "", errors.New("no record is in flight")
+	}
+	return fmt.Sprintf("%4d in flight", p.emitted-p.complete), err
 }
 
 func (n *numbered) audit() error {
@@ -86,7 +95,7 @@ func (n *numbered) account(limit uint64) error {
 // runOut is the ids that are left when the input is given its end: more than the source emits before it notices.
 const runOut = 2000
 
-func (n *numbered) end() error {
+func (n *numbered) end(context.Context) error {
 	emitted, err := n.emitted.Highest()
 	if err != nil {
 		return err

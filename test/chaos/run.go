@@ -5,19 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"path"
-	"slices"
 	"time"
 
 	"github.com/stormcell-io/stormcell/client"
 )
 
-const topologyName = "chaos"
-
 // run is a workload on a cluster.
 type run struct {
 	*cluster
-	workload workload
+	name, program string // of the topology
+	workload      workload
 }
 
 // state is a cluster in good health.
@@ -35,7 +32,10 @@ func (r *run) play(ctx context.Context, faults []fault, rng *rand.Rand) error {
 	began := time.Now()
 	for i, f := range faults {
 		t := &trial{run: r, before: now, roll: rng.IntN(1 << 30)}
-		fmt.Printf("%s %3d %-27s", time.Now().Format("15:04:05.000"), i+1, f.name)
+		if t.victimIndex = t.roll % len(now.Workers); f.victim != nil {
+			t.victimIndex = f.victim(t)
+		}
+		fmt.Printf("%s %3d %-29s", time.Now().Format("15:04:05.000"), i+1, f.name)
 		if now, err = t.suffer(ctx, f); err != nil {
 			fmt.Println()
 			return fmt.Errorf("fault %d, %s, with worker %d on %s and %s leading: %w", i+1, f.name, t.victim().Index, t.victim().Node, t.before.leader, err)
@@ -43,7 +43,7 @@ func (r *run) play(ctx context.Context, faults []fault, rng *rand.Rand) error {
 	}
 	summary, err := r.finish(ctx)
 	if err == nil {
-		fmt.Printf("%d faults in %v: %s\n", len(faults), time.Since(began).Round(time.Second), summary)
+		fmt.Printf("%s: %d faults in %v: %s\n", r.name, len(faults), time.Since(began).Round(time.Second), summary)
 	}
 	return err
 }
@@ -56,9 +56,9 @@ func (r *run) submit(ctx context.Context) (state, error) {
 	if err != nil {
 		return state{}, err
 	}
-	pkg, settings := r.workload.program()
+	settings := r.workload.settings()
 	settings["topology.workers"] = 3
-	if _, err := r.admin.Submit(ctx, r.path("bin", path.Base(pkg)), client.SubmitOptions{Name: topologyName, Config: settings}); err != nil {
+	if _, err := r.admin.Submit(ctx, r.program, client.SubmitOptions{Name: r.name, Config: settings}); err != nil {
 		return state{}, err
 	}
 	return r.settle(ctx)
@@ -66,13 +66,9 @@ func (r *run) submit(ctx context.Context) (state, error) {
 
 // suffer does one fault, mends it, and returns the state once all is well again.
 func (t *trial) suffer(ctx context.Context, f fault) (state, error) {
-	var inFlight uint64
-	err := await(ctx, "records in flight", func(context.Context) error {
-		p, err := t.workload.progress()
-		if err == nil && p.emitted <= p.complete {
-			return errors.New("there are none")
-		}
-		inFlight = p.emitted - p.complete
+	var work string
+	err := await(ctx, "work to disturb", func(ctx context.Context) (err error) {
+		work, err = t.workload.busy(ctx)
 		return err
 	})
 	if err != nil {
@@ -84,10 +80,8 @@ func (t *trial) suffer(ctx context.Context, f fault) (state, error) {
 			return state{}, err
 		}
 	}
-	for _, repair := range slices.Backward(t.repairs) {
-		if err := repair(); err != nil {
-			return state{}, err
-		}
+	if err := t.repair(); err != nil {
+		return state{}, err
 	}
 	mended := time.Now()
 	after, err := t.settle(ctx)
@@ -97,7 +91,7 @@ func (t *trial) suffer(ctx context.Context, f fault) (state, error) {
 	if err := errors.Join(f.toll.check(t.before.Topology, after.Topology, t.victim()), t.workload.audit()); err != nil {
 		return state{}, err
 	}
-	fmt.Printf(" %4d in flight, lasted %4.1fs, well after %4.1fs\n", inFlight, mended.Sub(began).Seconds(), time.Since(mended).Seconds())
+	fmt.Printf(" %s, lasted %4.1fs, well after %4.1fs%s\n", work, mended.Sub(began).Seconds(), time.Since(mended).Seconds(), t.note)
 	return after, nil
 }
 
@@ -122,7 +116,7 @@ func (r *run) settle(ctx context.Context) (s state, err error) {
 
 // describe returns the topology if all its workers run, and any processes that should not.
 func (r *run) describe(ctx context.Context) (t *client.Topology, orphans []worker, err error) {
-	if t, err = r.admin.Describe(ctx, topologyName); err != nil {
+	if t, err = r.admin.Describe(ctx, r.name); err != nil {
 		return nil, nil, err
 	}
 	alive, err := r.workers()
@@ -135,13 +129,13 @@ func (r *run) describe(ctx context.Context) (t *client.Topology, orphans []worke
 
 // awaitFlow waits until all that has been emitted so far is complete, and something newer too.
 func (r *run) awaitFlow(ctx context.Context) error {
-	start, err := r.workload.progress()
-	if err != nil {
-		return err
-	}
-	return await(ctx, "records to flow", func(context.Context) error {
-		now, err := r.workload.progress()
-		if err == nil && now.complete <= start.emitted {
+	var start *progress
+	return await(ctx, "records to flow", func(ctx context.Context) error {
+		now, err := r.workload.progress(ctx)
+		if err == nil && start == nil {
+			start = &now
+		}
+		if err == nil && (start == &now || now.complete <= start.emitted) {
 			return fmt.Errorf("%d are emitted and %d complete", now.emitted, now.complete)
 		}
 		return err
@@ -152,16 +146,16 @@ func (r *run) awaitFlow(ctx context.Context) error {
 func (r *run) finish(ctx context.Context) (summary string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if err := r.workload.end(); err != nil {
+	if err := r.workload.end(ctx); err != nil {
 		return "", err
 	}
-	if _, err := r.admin.Wait(ctx, topologyName); err != nil {
+	if _, err := r.admin.Wait(ctx, r.name); err != nil {
 		return "", fmt.Errorf("waiting for the topology to finish: %w", err)
 	}
 	if summary, err = r.workload.verdict(); err != nil {
 		return "", err
 	}
-	if _, err := r.admin.Kill(ctx, topologyName, client.KillOptions{}); err != nil {
+	if _, err := r.admin.Kill(ctx, r.name, client.KillOptions{}); err != nil {
 		return "", fmt.Errorf("killing the topology: %w", err)
 	}
 	workers, err := r.workers()

@@ -18,12 +18,25 @@ type trial struct {
 	before state
 	roll   int // from the seed: it chooses among workers, etcd members and rebalances
 	// repairs undo what the steps have done, and are called last first.
-	repairs []func() error
+	repairs     []func() error
+	victimIndex int
+	note        string // for the report
 }
 
-func (t *trial) victim() client.Worker { return t.before.Workers[t.roll%len(t.before.Workers)] }
+func (t *trial) victim() client.Worker { return t.before.Workers[t.victimIndex] }
 
 func (t *trial) later(repair func() error) { t.repairs = append(t.repairs, repair) }
+
+func (t *trial) repair() error {
+	repairs := t.repairs
+	t.repairs = nil
+	for _, repair := range slices.Backward(repairs) {
+		if err := repair(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // A step breaks something, or waits for what should follow.
 type step func(context.Context, *trial) error
@@ -37,6 +50,10 @@ func nimbuses(t *trial) []*daemon   { return t.nimbuses }
 func leader(t *trial) []*daemon     { return []*daemon{t.before.leader} }
 func etcd(t *trial) []*daemon       { return t.etcds }
 func etcdMember(t *trial) []*daemon { return t.etcds[t.roll%len(t.etcds):][:1] }
+
+func standby(t *trial) []*daemon {
+	return slices.DeleteFunc(slices.Clone(t.nimbuses), func(d *daemon) bool { return d == t.before.leader })
+}
 
 // supervisor is the victim's.
 func supervisor(t *trial) []*daemon {
@@ -122,13 +139,26 @@ func drain(ctx context.Context, t *trial) error {
 }
 
 func rebalance(ctx context.Context, t *trial) error {
-	opts := t.workload.rebalance(t.roll)
+	return t.rebalance(ctx, t.workload.rebalance(t.roll))
+}
+
+func (r *run) rebalance(ctx context.Context, opts client.RebalanceOptions) error {
 	opts.Wait, opts.StartTimeout = new(patience), patience
-	_, left, err := t.admin.Rebalance(ctx, topologyName, opts)
-	if err == nil && len(left) > 0 {
+	now, left, err := r.admin.Rebalance(ctx, r.name, opts)
+	switch {
+	case err != nil:
+		return err
+	case len(left) > 0:
 		return fmt.Errorf("the topology did not drain: %+v", left)
+	case len(now.Workers) != opts.Workers:
+		return fmt.Errorf("there are %d workers, not %d", len(now.Workers), opts.Workers)
 	}
-	return err
+	for name, want := range opts.Executors {
+		if got := now.Component(name).Executors; got != want {
+			return fmt.Errorf("%s has %d executors, not %d", name, got, want)
+		}
+	}
+	return nil
 }
 
 func wait(d time.Duration) step {

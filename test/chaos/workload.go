@@ -1,34 +1,53 @@
 package main
 
 import (
+	"context"
+
 	"github.com/stormcell-io/stormcell/client"
 )
 
-// A workload is a topology with a numbered input, and the means to judge its output from outside the cluster.
+// A workload is the input of a topology, and the means to judge its output from outside the cluster.
 type workload interface {
-	// program returns the topology's package, within the module, and its settings.
-	program() (pkg string, settings map[string]any)
+	settings() map[string]any
 	// rebalance returns the nth way to reshape the topology. n is any number that is not negative.
 	rebalance(n int) client.RebalanceOptions
-	// faults returns those that only make sense for this workload.
+	// faults returns all that apply to it.
 	faults() []fault
 	// progress says how far the input has got.
-	progress() (progress, error)
+	progress(context.Context) (progress, error)
+	// busy says in a few words what work a fault would now disturb, and fails if there is none.
+	busy(context.Context) (string, error)
 	// audit checks the output so far, while the topology runs.
 	audit() error
 	// end makes the input end soon, so that the topology finishes.
-	end() error
+	end(context.Context) error
 	// verdict checks the whole output of the finished topology, and sums it up.
 	verdict() (string, error)
 }
 
-// progress counts the input's records from its start.
+// progress counts the input's records, or its epochs, from the start.
 type progress struct {
 	emitted  uint64
-	complete uint64 // all the records before this one are done with
+	complete uint64 // all before this one are done with
 }
 
-// workloads makes each workload, given an empty folder that all nodes share and whether to plant a bug.
-var workloads = map[string]func(dir string, plant bool) workload{
-	"numbered": newNumbered,
+// A recipe says how to make a workload.
+type recipe struct {
+	name, pkg string
+	example   *example // nil for the numbered workload, which has no state
+	bug       *bug
+}
+
+var recipes = []recipe{
+	{name: "numbered", pkg: "test/chaos/numbered"},
+	// Its counts are kept outside state.
+	{name: "wordcount", pkg: "examples/wordcount", example: &wordCount, bug: &bug{"examples/wordcount", "main.go", map[string]string{
+		"type counter struct {": "type counter struct { seen map[string]int;",
+		"new(counter)":          "&counter{seen: map[string]int{}}",
+		"t.Count++":             "c.seen[w.Text]++; t.Count = c.seen[w.Text]",
+	}}},
+	// Its sinks take a commit to have been written, so only a fault between the swap and that write shows it.
+	{name: "windows", pkg: "examples/windows", example: &windows, bug: &bug{"connector/file", "append.go", map[string]string{
+		"index < len(from.Saved);": "index < 0;",
+	}}},
 }

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/stormcell-io/stormcell/client"
+	"github.com/stormcell-io/stormcell/connector/redis"
+	"github.com/stormcell-io/stormcell/connector/redis/redistest"
+	"github.com/stormcell-io/stormcell/internal/checkpoint"
+	"github.com/stormcell-io/stormcell/storm/store"
+	"github.com/stormcell-io/stormcell/test/chaos/gate"
+)
+
+// A stateStore is where one topology commits.
+type stateStore interface {
+	// settings make the topology use it.
+	settings() map[string]any
+	// faults returns all that apply to a topology on it.
+	faults() []fault
+	// committed asks the store itself for its last commit, since describe is a second behind.
+	committed(context.Context) (client.Checkpoint, error)
+	close() error
+}
+
+var stateStores = map[string]func(c *cluster, topology string) (stateStore, error){
+	"cluster": func(c *cluster, topology string) (stateStore, error) { return ownStore{c, topology}, nil },
+	"redis":   startRedis,
+}
+
+// ownStore is the cluster's own. Its gate is in the etcd members.
+type ownStore struct {
+	*cluster
+	topology string
+}
+
+func (ownStore) settings() map[string]any { return nil }
+
+func (ownStore) faults() []fault {
+	return slices.Concat(stateFaults(kill(nimbuses), freeze(nimbuses)),
+		[]fault{{name: "store-without-etcd", weight: 1, stateful: true, steps: []step{kill(etcd), wait(long)}}},
+		slices.DeleteFunc(slices.Clone(commonFaults), func(f fault) bool { return f.leaderless }))
+}
+
+func (s ownStore) committed(ctx context.Context) (client.Checkpoint, error) {
+	states, err := s.admin.States(ctx, s.topology)
+	if err != nil || len(states) != 1 || states[0].Current == nil {
+		return client.Checkpoint{}, errors.Join(err, fmt.Errorf("the stored state is %+v", states))
+	}
+	return *states[0].Current, nil
+}
+
+func (ownStore) close() error { return nil }
+
+// redisStore is a real server, which the cluster reaches through a relay that has the gate.
+type redisStore struct {
+	server *redistest.Server
+	relay  net.Listener
+	direct store.Store
+}
+
+func startRedis(c *cluster, topology string) (stateStore, error) {
+	server, err := redistest.Start(c.path(topology, "redis"), redistest.Options{})
+	if err != nil {
+		return nil, err
+	}
+	s := &redisStore{server: server}
+	if s.direct, err = redis.Store.Open(topology, redisConfig(server.Addr)); err == nil {
+		s.relay, err = net.Listen("tcp", net.JoinHostPort(c.network.ownIP(), "0"))
+	}
+	if err != nil {
+		server.Kill()
+		return nil, err
+	}
+	go func() {
+		for {
+			conn, err := s.relay.Accept()
+			if err != nil {
+				return
+			}
+			go relay(conn, server.Addr, c.gate())
+		}
+	}()
+	return s, nil
+}
+
+func redisConfig(address string) json.RawMessage {
+	return fmt.Appendf(nil, `{"url": "redis://%s"}`, address)
+}
+
+// relay joins a client to the server. A swap is small, and so comes in one read.
+func relay(caller net.Conn, address string, g gate.Gate) {
+	defer caller.Close()
+	server, err := net.Dial("tcp", address)
+	if err != nil {
+		return
+	}
+	var request atomic.Value
+	request.Store([]byte(nil))
+	go pump(server, caller, func(data []byte) {
+		request.Store(slices.Clone(data))
+		g.Pass(gate.Before, data)
+	})
+	pump(caller, server, func([]byte) { g.Pass(gate.After, request.Load().([]byte)) })
+}
+
+func pump(to, from net.Conn, inspect func([]byte)) {
+	defer to.Close()
+	for buffer := make([]byte, 64<<10); ; {
+		n, err := from.Read(buffer)
+		if err != nil {
+			return
+		}
+		inspect(buffer[:n])
+		if _, err := to.Write(buffer[:n]); err != nil {
+			return
+		}
+	}
+}
+
+func (s *redisStore) settings() map[string]any {
+	return map[string]any{"topology.state.provider": "redis", "topology.state.provider.config": redisConfig(s.relay.Addr().String())}
+}
+
+func (s *redisStore) faults() []fault {
+	return slices.Concat(stateFaults(s.kill, s.freeze), commonFaults)
+}
+
+func (s *redisStore) kill(_ context.Context, t *trial) error {
+	s.server.Kill()
+	t.later(s.server.Restart)
+	return nil
+}
+
+func (s *redisStore) freeze(_ context.Context, t *trial) error {
+	t.later(func() error { return s.server.Signal(syscall.SIGCONT) })
+	return s.server.Signal(syscall.SIGSTOP)
+}
+
+func (s *redisStore) committed(ctx context.Context) (client.Checkpoint, error) {
+	m, err := checkpoint.Open(s.direct).Current(ctx)
+	return client.Checkpoint{Epoch: m.GetEpoch(), Finished: m.GetFinished()}, err
+}
+
+func (s *redisStore) close() error {
+	defer s.server.Kill()
+	return errors.Join(s.relay.Close(), s.direct.Close())
+}
