@@ -56,13 +56,48 @@ func (b *aggregator[K, T, A]) take(key K, at int64, v T) error {
 	if at <= b.paneStart || at > b.paneEnd {
 		b.paneStart, b.paneEnd = b.rules.pane(at)
 	}
-	pane := b.cells.Ref(slot[K]{key, b.paneEnd})
-	b.addTo(&pane.Value, v)
-	if pane.Filled {
+	if t := b.tracks[key]; t != nil && t.draft.ready && t.draft.pane == b.paneEnd {
+		b.addToDraft(t, v)
 		return nil
 	}
-	pane.At, pane.Filled = b.paneEnd, true
-	return b.addPane(key, b.paneEnd)
+	return b.addToPane(key, v)
+}
+
+func (b *aggregator[K, T, A]) addToDraft(t *track[K, A], v T) {
+	if !t.draft.filled {
+		t.draft.filled = true
+		b.drafted = append(b.drafted, t)
+	}
+	added := false
+	defer func() {
+		if !added {
+			// A panic may have left the draft half changed. Touching state has that rolled back.
+			b.cells.Ref(slot[K]{t.key, t.draft.pane})
+		}
+	}()
+	b.addTo(&t.draft.value, v)
+	added = true
+}
+
+func (b *aggregator[K, T, A]) addToPane(key K, v T) error {
+	end := b.paneEnd
+	pane := b.cells.Ref(slot[K]{key, end})
+	t, err := b.track(key)
+	if err != nil {
+		return err
+	}
+	b.addTo(&pane.Value, v)
+	if !pane.Filled {
+		// A pane's end is also its id.
+		pane.At, pane.Filled = end, true
+		t.waiting.push(item{end, end})
+		b.save(t)
+	}
+	if !t.draft.ready || t.draft.pane < end {
+		t.commitDraft()
+		t.draft.pane, t.draft.ready = end, true
+	}
+	return nil
 }
 
 func (b *aggregator[K, T, A]) emit(t *track[K, A], f frame) error {

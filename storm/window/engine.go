@@ -41,6 +41,8 @@ type engine[K comparable, C any] struct {
 	deliver   func(*track[K, C], frame) error
 
 	tracks map[K]*track[K, C]
+	// drafted lists the tracks whose drafts may hold something.
+	drafted []*track[K, C]
 	// closed is how far windows have been delivered, also before a restart.
 	closed int64
 	late   lateCount
@@ -52,6 +54,7 @@ type track[K comparable, C any] struct {
 	key    K
 	engine *engine[K, C]
 	totals stacks[C]
+	draft  draft[C]
 }
 
 func (t *track[K, C]) value(it item) C {
@@ -125,16 +128,6 @@ func (e *engine[K, C]) add(key K, at int64, value C) error {
 	return nil
 }
 
-// addPane takes in a pane that has just got its first tuple. Its end is also its id.
-func (e *engine[K, C]) addPane(key K, end int64) error {
-	t, err := e.track(key)
-	if err == nil {
-		t.waiting.push(item{end, end})
-		e.save(t)
-	}
-	return err
-}
-
 // advance delivers a key's windows up to a time.
 func (e *engine[K, C]) advance(t *track[K, C], through int64) error {
 	for at, ok := t.due(&e.rules); ok && at <= through; at, ok = t.due(&e.rules) {
@@ -192,6 +185,7 @@ func (e *engine[K, C]) Watermark() error {
 
 // Alarm takes each key only as far as its timer, so that the task's windows come out in the order of their ends.
 func (e *engine[K, C]) Alarm() error {
+	e.commitDrafts()
 	due := e.wallTimers.Due
 	if e.eventTime {
 		due = e.eventTimers.Due
@@ -214,6 +208,7 @@ func (e *engine[K, C]) Flush() error {
 // Finish closes every window.
 func (e *engine[K, C]) Finish() error {
 	e.late.report(e.task, true)
+	e.commitDrafts()
 	e.rules.repeats = false
 	for key := range e.cursors.All() {
 		t := e.tracks[key]

@@ -25,8 +25,9 @@ func (e *engine[K, C]) layout() string {
 	return e.rules.String() + " in processing time"
 }
 
-// Prepare saves the task's progress.
+// Prepare saves the drafts and the task's progress.
 func (e *engine[K, C]) Prepare(storm.Epoch) ([]byte, error) {
+	e.commitDrafts()
 	return json.Marshal(progress{Version: progressVersion, Layout: e.layout(), Closed: e.closed, Late: e.late.total})
 }
 

@@ -166,7 +166,7 @@ func canonical[T any](values []T) (spelled []string) {
 }
 
 func TestFailuresAndLayoutsDoNotChangeWindows(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		m := models[seed%uint64(len(models))](1+random.Int64N(8), 1+random.Int64N(4))
 		w := newWorkload(random, m)

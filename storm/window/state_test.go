@@ -2,6 +2,7 @@ package window_test
 
 import (
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -118,4 +119,19 @@ func TestWindowsOfWindows(t *testing.T) {
 		return nil
 	})
 	expect(t, "totals", spell(totals.Values()), "100:100", "200:100")
+}
+
+func TestPanicInAddLeavesNoTrace(t *testing.T) {
+	var counts *stormtest.Collected[count]
+	var panicked atomic.Bool
+	stormtest.Run(t, func(t *storm.Topology) error {
+		counts = stormtest.Collect(window.Aggregate(keyed(t, "in", at(1, 2, 3, 4)...), "count", window.Tumbling(10*time.Second),
+			func(n *int64, e event) {
+				if *n++; e.At == 3 && !panicked.Swap(true) {
+					panic("half way")
+				}
+			}, func(n *int64, more int64) { *n += more }).Global(), "counts")
+		return nil
+	})
+	expect(t, "counts", spell(counts.Values()), "10:4")
 }
