@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/stormcell-io/stormcell/connector/file"
+	"github.com/stormcell-io/stormcell/connector/redis"
 	"github.com/stormcell-io/stormcell/storm"
 	"github.com/stormcell-io/stormcell/storm/window"
 )
@@ -25,6 +26,7 @@ import (
 func main() { storm.Main(windows) }
 
 func windows(t *storm.Topology) error {
+	t.Stores(redis.Store)
 	t.Config.Require("input", "output")
 	output := t.Config.Path("output")
 	shape := window.Sliding(t.Config.Duration("length", 10*time.Second), t.Config.Duration("slide", 5*time.Second))
