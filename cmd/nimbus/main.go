@@ -47,9 +47,7 @@ func run(load func() (*stormyaml.Cluster, error)) error {
 		}
 		return err
 	}
-	if token := n.JoinToken(); token != "" {
-		fmt.Printf("To add a node to this new cluster, run this on it within a day:\n\n  supervisor --join %s -c nimbus.seeds=%s\n\n", token, n.Addr())
-	}
+	fmt.Print(n.Invitation())
 	<-ctx.Done()
 	stop() // a second signal ends the process at once
 	return n.Close()

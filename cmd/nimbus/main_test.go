@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/stormcell-io/stormcell/internal/store/etcdtest"
 )
 
 // The test binary stands in for the command when this is set.
@@ -83,7 +85,9 @@ func TestStopsWhileWaitingForEtcd(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer silent.Close()
-	if printed, _ := serve(t, t.TempDir(), "waiting for etcd at", syscall.SIGTERM, "-c", "storm.etcd.endpoints="+silent.Addr().String()); printed != "" {
+	cert, key := etcdtest.Certify(t)
+	if printed, _ := serve(t, t.TempDir(), "waiting for etcd at", syscall.SIGTERM, "-c", "storm.etcd.endpoints="+silent.Addr().String(),
+		"-c", "storm.etcd.tls.ca="+cert, "-c", "storm.etcd.tls.cert="+cert, "-c", "storm.etcd.tls.key="+key); printed != "" {
 		t.Errorf("it printed %q", printed)
 	}
 }

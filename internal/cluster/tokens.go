@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -86,6 +87,8 @@ func (s *State) Join(id, secret, name string, kind pb.TokenKind, now time.Time) 
 		return refuse("admits only supervisors")
 	case t.GetInfo().GetKind() != kind:
 		return refuse("admits only operators")
+	case kind == pb.TokenKind_TOKEN_KIND_OPERATOR && (strings.EqualFold(name, "admin") || strings.EqualFold(name, "nimbus")):
+		return status.Errorf(codes.InvalidArgument, "the name %q is nimbus's own: choose another with --name", name)
 	case kind == pb.TokenKind_TOKEN_KIND_JOIN && s.nodes[name].live(now):
 		return errTaken(s.nodes[name])
 	}

@@ -108,7 +108,9 @@ func (r *remote) DeleteChunks(ctx context.Context, ids []string) error {
 func (r *remote) Root(ctx context.Context) (root []byte, err error) {
 	err = r.call(ctx, pb.StateService_GetRoot_FullMethodName, func(ctx context.Context, c pb.StateServiceClient) error {
 		resp, err := c.GetRoot(ctx, &pb.GetRootRequest{Topology: r.topology})
-		root = resp.GetRoot()
+		if root = resp.GetRoot(); err == nil {
+			r.leader.Learn(resp.GetNimbuses())
+		}
 		return err
 	})
 	return root, err

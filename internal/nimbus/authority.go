@@ -21,6 +21,9 @@ func (n *Nimbus) establishAuthority(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := n.checkEtcdTrust(offered); err != nil {
+		return err
+	}
 	offer := &pb.AuthorityRecord{Certificate: offered.CertPEM()}
 	if !site {
 		offer.Key = offered.KeyPEM()
@@ -43,8 +46,10 @@ func (n *Nimbus) establishAuthority(ctx context.Context) error {
 		if len(stored.GetKey()) == 0 {
 			return errors.New("this cluster uses its site's own CA: set storm.tls.ca.cert and storm.tls.ca.key")
 		}
-		n.authority, err = pki.ParseAuthority(stored.GetCertificate(), stored.GetKey())
-		return err
+		if n.authority, err = pki.ParseAuthority(stored.GetCertificate(), stored.GetKey()); err != nil {
+			return err
+		}
+		return n.checkEtcdTrust(n.authority)
 	}
 	n.authority = offered
 	// A certificate that was merely reissued belongs to the same key.
@@ -56,6 +61,21 @@ func (n *Nimbus) establishAuthority(ctx context.Context) error {
 			n.cfg.CACert, n.store.Key(record.Authority))
 	}
 	n.log.Warn("storm.tls.ca.cert is not the CA that this cluster was founded with; whoever joined under that one must join again")
+	return nil
+}
+
+// checkEtcdTrust refuses a CA whose certificates an external etcd would let in.
+func (n *Nimbus) checkEtcdTrust(authority *pki.Authority) error {
+	if n.store.Alone() {
+		return nil
+	}
+	roots, err := os.ReadFile(n.cfg.Etcd.CA)
+	if err != nil {
+		return fmt.Errorf("storm.etcd.tls.ca: %w", err)
+	}
+	if authority.TrustedBy(roots) {
+		return fmt.Errorf("storm.etcd.tls.ca, %s, vouches for the cluster's CA too, so every worker could read and write etcd: give etcd a CA of its own", n.cfg.Etcd.CA)
+	}
 	return nil
 }
 

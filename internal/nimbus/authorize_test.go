@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 
@@ -150,6 +152,16 @@ func TestNodesAndWorkersKeepToTheirOwn(t *testing.T) {
 	}
 }
 
+func TestOnlyANodeOnThisMachineMayOfferLoopback(t *testing.T) {
+	link := func(from, to string) *peer.Peer {
+		return &peer.Peer{Addr: &net.TCPAddr{IP: net.ParseIP(from), Port: 1}, LocalAddr: &net.TCPAddr{IP: net.ParseIP(to), Port: 2}}
+	}
+	must(t, checkReachable("127.0.0.1", link("127.0.0.1", "127.0.0.2")))
+	must(t, checkReachable("localhost", link("192.0.2.1", "192.0.2.1")))
+	must(t, checkReachable("n1.test", link("192.0.2.2", "192.0.2.1")))
+	wantStatus(t, checkReachable("127.0.0.1", link("192.0.2.2", "192.0.2.1")), codes.InvalidArgument, "set storm.local.hostname")
+}
+
 func TestRevokingShutsOutOpenStreams(t *testing.T) {
 	t.Parallel()
 	m, ctx := startLeading(t, settings(t)), t.Context()
@@ -162,6 +174,7 @@ func TestRevokingShutsOutOpenStreams(t *testing.T) {
 		return rpc.Join(ctx, []string{m.Addr()}, token, "bob", pb.TokenKind_TOKEN_KIND_OPERATOR, dir)
 	}
 	wantStatus(t, errorOf(joinAsBob(forNode.GetToken(), t.TempDir())), codes.Unauthenticated, "only supervisors")
+	wantStatus(t, errorOf(rpc.Join(ctx, []string{m.Addr()}, forBob.GetToken(), "Admin", pb.TokenKind_TOKEN_KIND_OPERATOR, t.TempDir())), codes.InvalidArgument, "nimbus's own")
 	joined := got(joinAsBob(forBob.GetToken(), t.TempDir()))(t)
 	renewed := got(pki.Enroll(ctx, t.TempDir(), rpc.Renewer(follow(t, joined, m))))(t) // which must not shed the token
 	bob := pb.NewNimbusServiceClient(follow(t, renewed, m))

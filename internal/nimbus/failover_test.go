@@ -2,12 +2,12 @@ package nimbus
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -25,9 +25,9 @@ func (m master) awaitPeer(t *testing.T) {
 
 func TestFailover(t *testing.T) {
 	t.Parallel()
-	etcd, ctx := etcdtest.Start(t, 3, transport.TLSInfo{}), t.Context()
-	a := startLeading(t, settings(t, etcd.Endpoints()...))
-	b := start(t, settings(t, etcd.Endpoints()...))
+	etcd, ctx := etcdtest.Start(t, 3), t.Context()
+	a := startLeading(t, settingsOn(t, etcd))
+	b := start(t, settingsOn(t, etcd))
 	a.awaitPeer(t)
 	b.awaitPeer(t)
 	op := operate(t, b, a)
@@ -67,7 +67,7 @@ func TestFailover(t *testing.T) {
 	}
 
 	t.Log("a nimbus with an empty disk fetches what is in use")
-	c := start(t, settings(t, etcd.Endpoints()...))
+	c := start(t, settingsOn(t, etcd))
 	eventually(t, "the new nimbus has the program", func() bool { return c.blobs.Has(req.GetProgram().GetDigest()) })
 	eventually(t, "the node knows it", func() bool { return slices.Equal(n1.assigned().GetNimbuses(), []string{b.Addr(), c.Addr()}) })
 
@@ -86,15 +86,24 @@ func TestFailover(t *testing.T) {
 	op.await("wc", func(t *pb.Topology) bool { return len(t.GetProblems()) == 0 })
 
 	t.Log("a nimbus with another CA is refused")
-	stranger := settings(t, etcd.Endpoints()...)
+	stranger := settingsOn(t, etcd)
 	_, stranger.CACert, stranger.CAKey = writeAuthority(t)
 	wantStatus(t, errorOf(Start(ctx, stranger, c.log)), codes.Unknown, "is not the CA that this cluster uses")
+
+	t.Log("and so is one whose CA etcd would trust")
+	bundle := slices.Concat(got(os.ReadFile(etcd.CertFile))(t), c.authority.CertPEM())
+	trusting := settingsOn(t, etcd)
+	trusting.Etcd.CA = filepath.Join(t.TempDir(), "bundle.pem")
+	must(t, os.WriteFile(trusting.Etcd.CA, bundle, 0o600))
+	wantStatus(t, errorOf(Start(ctx, trusting, c.log)), codes.Unknown, "vouches for the cluster's CA too")
+	stranger.Etcd.CA = stranger.CACert
+	wantStatus(t, errorOf(Start(ctx, stranger, c.log)), codes.Unknown, "vouches for the cluster's CA too")
 }
 
 func TestEtcdOutage(t *testing.T) {
 	t.Parallel()
-	etcd := etcdtest.Start(t, 3, transport.TLSInfo{})
-	cfg := settings(t, etcd.Endpoints()...)
+	etcd := etcdtest.Start(t, 3)
+	cfg := settingsOn(t, etcd)
 	cfg.Nimbus.ElectionTTL, cfg.Nimbus.SupervisorTimeout = 2*time.Second, 3*time.Second
 	a := startLeading(t, cfg)
 	supervise(t, a.JoinToken(), "n1", 2, a)
@@ -124,11 +133,11 @@ func TestEtcdOutage(t *testing.T) {
 
 func TestLeaderThatDoesNotKnowItIsDeposed(t *testing.T) {
 	t.Parallel()
-	etcd, ctx := etcdtest.Start(t, 1, transport.TLSInfo{}), t.Context()
-	link := etcdtest.NewProxy(t, strings.TrimPrefix(etcd.Endpoints()[0], "http://"))
-	a := startLeading(t, settings(t, link.Addr()))
+	etcd, ctx := etcdtest.Start(t, 1), t.Context()
+	link := etcdtest.NewProxy(t, strings.TrimPrefix(etcd.Endpoints()[0], "https://"))
+	a := startLeading(t, settingsOn(t, etcd, link.Addr()))
 	key := a.store.Key(got(a.store.Await(ctx, record.Candidates))(t)[0].Key)
-	b := start(t, settings(t, etcd.Endpoints()...))
+	b := start(t, settingsOn(t, etcd))
 	b.awaitPeer(t)
 
 	link.Mute()
@@ -147,8 +156,8 @@ func TestLeaderThatDoesNotKnowItIsDeposed(t *testing.T) {
 
 func TestSubmitDoesNotWaitForADeadPeer(t *testing.T) {
 	t.Parallel()
-	etcd, ctx := etcdtest.Start(t, 1, transport.TLSInfo{}), t.Context()
-	a := startLeading(t, settings(t, etcd.Endpoints()...))
+	etcd, ctx := etcdtest.Start(t, 1), t.Context()
+	a := startLeading(t, settingsOn(t, etcd))
 	dead := etcdtest.NewProxy(t, "")
 	key := a.store.Key(record.Candidates + "dead")
 	got(etcd.Client().Put(ctx, key, string(record.Encode(&pb.CandidateRecord{Address: dead.Addr()}))))(t)

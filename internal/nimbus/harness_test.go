@@ -20,8 +20,10 @@ import (
 	"github.com/stormcell-io/stormcell/internal/blob"
 	"github.com/stormcell-io/stormcell/internal/pki"
 	"github.com/stormcell-io/stormcell/internal/rpc"
+	"github.com/stormcell-io/stormcell/internal/store/etcdtest"
 	"github.com/stormcell-io/stormcell/internal/stormyaml"
 	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
+	"github.com/stormcell-io/stormcell/storm/store"
 )
 
 const patience = time.Minute
@@ -99,10 +101,20 @@ func (j *journal) String() string {
 
 func (j *journal) logger() *slog.Logger { return slog.New(slog.NewTextHandler(j, nil)) }
 
-func settings(t testing.TB, endpoints ...string) *stormyaml.Cluster {
+func settings(t testing.TB) *stormyaml.Cluster {
 	cfg := stormyaml.Defaults()
-	cfg.LocalDir, cfg.Nimbus.Port, cfg.Etcd.Endpoints = t.TempDir(), 0, endpoints
+	cfg.LocalDir, cfg.Nimbus.Port = t.TempDir(), 0
 	cfg.Nimbus.SupervisorTimeout, cfg.Nimbus.ElectionTTL = time.Hour, time.Hour
+	return cfg
+}
+
+// settingsOn is for an external etcd, which is reached directly unless other endpoints are given.
+func settingsOn(t testing.TB, etcd *etcdtest.Cluster, endpoints ...string) *stormyaml.Cluster {
+	cfg := settings(t)
+	if cfg.Etcd.Endpoints = endpoints; endpoints == nil {
+		cfg.Etcd.Endpoints = etcd.Endpoints()
+	}
+	cfg.Etcd.CA, cfg.Etcd.Cert, cfg.Etcd.Key = etcd.CertFile, etcd.CertFile, etcd.KeyFile
 	return cfg
 }
 
@@ -111,17 +123,17 @@ type master struct {
 	journal *journal
 }
 
-func start(t testing.TB, cfg *stormyaml.Cluster) master {
+func start(t testing.TB, cfg *stormyaml.Cluster, providers ...store.Provider) master {
 	t.Helper()
 	j := newJournal(t)
-	n := got(Start(t.Context(), cfg, j.logger()))(t)
+	n := got(Start(t.Context(), cfg, j.logger(), providers...))(t)
 	t.Cleanup(func() { must(t, n.Close()) })
 	return master{n, j}
 }
 
-func startLeading(t testing.TB, cfg *stormyaml.Cluster) master {
+func startLeading(t testing.TB, cfg *stormyaml.Cluster, providers ...store.Provider) master {
 	t.Helper()
-	m := start(t, cfg)
+	m := start(t, cfg, providers...)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	must(t, m.WaitLeading(ctx))
@@ -252,7 +264,8 @@ type supervisor struct {
 	mu         sync.Mutex
 	report     *pb.NodeReport
 	assignment *pb.NodeAssignment
-	err        error // that ended its last stream
+	crashing   string // a program's digest
+	err        error  // that ended its last stream
 }
 
 func offer(id string, slots int) *pb.NodeReport {
@@ -315,16 +328,32 @@ func (s *supervisor) attend(ctx context.Context) error {
 func (s *supervisor) obey(a *pb.NodeAssignment) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.follow(a)
+}
+
+func (s *supervisor) follow(a *pb.NodeAssignment) {
 	s.assignment, s.report = a, &pb.NodeReport{Node: s.report.GetNode(), AssignmentVersion: a.GetVersion()}
 	for _, t := range a.GetTopologies() {
 		phase := pb.Phase_PHASE_RUNNING
 		if told := t.GetDirective().GetStatus(); told == pb.Status_STATUS_KILLED || told == pb.Status_STATUS_REBALANCING {
 			phase = pb.Phase_PHASE_DRAINED
 		}
+		var restarts uint32
+		if t.GetProgram().GetDigest() == s.crashing {
+			restarts = 2
+		}
 		for _, w := range t.GetWorkers() {
-			s.report.Slots = append(s.report.Slots, &pb.SlotReport{Port: w.GetPort(), Id: w.GetId(), Pid: 1, Report: &pb.WorkerReport{Phase: phase}})
+			s.report.Slots = append(s.report.Slots, &pb.SlotReport{Port: w.GetPort(), Id: w.GetId(), Pid: 1, Restarts: restarts, Report: &pb.WorkerReport{Phase: phase}})
 		}
 	}
+}
+
+// crash has the workers of that program report a crash loop from now on.
+func (s *supervisor) crash(digest string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.crashing = digest
+	s.follow(s.assignment)
 }
 
 func (s *supervisor) assigned() *pb.NodeAssignment {

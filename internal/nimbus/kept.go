@@ -143,7 +143,7 @@ func parseAutomatic(name string) (occasion string, number int) {
 
 // nextAutomatic names the snapshot to save on an occasion.
 func (k kept) nextAutomatic(ctx context.Context, occasion string) (string, error) {
-	names, err := k.SnapshotNames(ctx)
+	names, err := k.snapshotNames(ctx)
 	last := 0
 	for _, name := range names {
 		if of, number := parseAutomatic(name); of == occasion {
@@ -156,12 +156,13 @@ func (k kept) nextAutomatic(ctx context.Context, occasion string) (string, error
 // setAside saves the state as an automatic snapshot, unless there is none or it is damaged, and reports whether that
 // snapshot exists. It may be repeated. Older ones of that occasion are dropped, all but spare.
 func (k kept) setAside(ctx context.Context, as, spare string) (saved bool, err error) {
-	names, err := k.SnapshotNames(ctx)
-	if err != nil || slices.Contains(names, as) {
-		return err == nil, unless(err, checkpoint.ErrDamaged)
-	}
-	if m, err := k.Current(ctx); summarize(m) == nil {
+	m, err := k.Current(ctx)
+	if err != nil {
 		return false, unless(err, checkpoint.ErrDamaged)
+	}
+	names, err := k.snapshotNames(ctx)
+	if saved = slices.Contains(names, as); err != nil || saved || summarize(m) == nil {
+		return saved, err
 	}
 	if err := k.Save(ctx, as); err != nil {
 		return false, err
@@ -194,7 +195,7 @@ func unless(err, harmless error) error {
 	return err
 }
 
-func (k kept) SnapshotNames(ctx context.Context) (names []string, err error) {
+func (k kept) snapshotNames(ctx context.Context) (names []string, err error) {
 	snapshots, err := k.Snapshots(ctx)
 	for _, s := range snapshots {
 		names = append(names, s.Name)
@@ -202,7 +203,7 @@ func (k kept) SnapshotNames(ctx context.Context) (names []string, err error) {
 	return names, err
 }
 
-func (k kept) Snapshot(ctx context.Context, name string) (*pb.Manifest, error) {
+func (k kept) snapshot(ctx context.Context, name string) (*pb.Manifest, error) {
 	snapshots, err := k.Snapshots(ctx)
 	if err != nil {
 		return nil, err

@@ -178,6 +178,19 @@ func (n *Nimbus) Addr() string { return n.addr }
 // JoinToken is a token for supervisors, good for a day, if this very start founded the cluster. Otherwise it is empty.
 func (n *Nimbus) JoinToken() string { return n.joinToken }
 
+// Invitation tells how to add a node with the [Nimbus.JoinToken], or is empty.
+func (n *Nimbus) Invitation() string {
+	if n.joinToken == "" {
+		return ""
+	}
+	command := fmt.Sprintf("supervisor --join %s -c nimbus.seeds=%s", n.joinToken, n.addr)
+	if isLoopback(n.cfg.Hostname) {
+		return "To add a node to this new cluster, run this on this machine within a day:\n\n  " + command +
+			"\n\nOther machines can join once nimbus is started with -c storm.local.hostname=HOST.\n"
+	}
+	return "To add a node to this new cluster, run this on it within a day, with its own name for HOST:\n\n  " + command + " -c storm.local.hostname=HOST\n\n"
+}
+
 // WaitLeading returns once this nimbus leads.
 func (n *Nimbus) WaitLeading(ctx context.Context) error {
 	for {

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/netip"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	"github.com/stormcell-io/stormcell/internal/cluster"
@@ -37,7 +40,10 @@ func (n nodeService) Attend(stream pb.NodeService_AttendServer) error {
 	}
 	var session cluster.Session
 	if err := l.update(func(s *cluster.State, now time.Time) (err error) {
-		session, err = s.Attend(caller.Name, first, now)
+		link, _ := peer.FromContext(ctx)
+		if err = checkReachable(first.GetNode().GetHost(), link); err == nil {
+			session, err = s.Attend(caller.Name, first, now)
+		}
 		return err
 	}); err != nil {
 		n.log.Warn("turned a supervisor away", "node", caller.Name, "reason", status.Convert(err).Message())
@@ -72,6 +78,21 @@ func (n nodeService) Attend(stream pb.NodeService_AttendServer) error {
 			return rpc.NotLeader("")
 		}
 	}
+}
+
+// checkReachable refuses a node on another machine that offers a loopback address, where no other worker would find it.
+func checkReachable(host string, link *peer.Peer) error {
+	from, _ := netip.ParseAddrPort(link.Addr.String())
+	to, _ := netip.ParseAddrPort(link.LocalAddr.String())
+	if isLoopback(host) && !from.Addr().IsLoopback() && from.Addr() != to.Addr() {
+		return status.Errorf(codes.InvalidArgument, "the node calls from %s, but offers its workers at %s, where other machines cannot reach them: set storm.local.hostname", from.Addr(), host)
+	}
+	return nil
+}
+
+func isLoopback(host string) bool {
+	ip, _ := netip.ParseAddr(host)
+	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
 // hear takes a session's reports until its stream ends.

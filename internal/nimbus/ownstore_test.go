@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"google.golang.org/grpc/codes"
 
 	"github.com/stormcell-io/stormcell/internal/checkpoint"
@@ -76,9 +75,9 @@ func wantState(t testing.TB, log *checkpoint.Log, want string) {
 }
 
 func pair(t *testing.T) (etcd *etcdtest.Cluster, a, b master) {
-	etcd = etcdtest.Start(t, 1, transport.TLSInfo{})
-	a = startLeading(t, settings(t, etcd.Endpoints()...))
-	b = start(t, settings(t, etcd.Endpoints()...))
+	etcd = etcdtest.Start(t, 1)
+	a = startLeading(t, settingsOn(t, etcd))
+	b = start(t, settingsOn(t, etcd))
 	a.awaitPeer(t)
 	b.awaitPeer(t)
 	return etcd, a, b
@@ -170,10 +169,12 @@ func TestStateOutlivesANimbusAndItsDisk(t *testing.T) {
 	wantState(t, log, "three")
 
 	t.Log("a nimbus with an empty disk catches up by itself")
-	c := start(t, settings(t, etcd.Endpoints()...))
+	c := start(t, settingsOn(t, etcd))
 	eventually(t, "it has the chunks", func() bool { return len(c.copies(t)) == 2 })
+	b.awaitPeer(t)
+	wantState(t, log, "three") // by which a worker learns of it
 	must(t, b.Close())
-	wantState(t, checkpoint.Open(storeOf(t, c)), "three")
+	wantState(t, log, "three")
 }
 
 func TestLeaderThatLacksAChunk(t *testing.T) {
@@ -203,7 +204,7 @@ func TestLeaderThatLacksAChunk(t *testing.T) {
 	advance(t, log, "two again")
 
 	t.Log("the chunk is back with its nimbus")
-	cfg := settings(t, etcd.Endpoints()...)
+	cfg := settingsOn(t, etcd)
 	cfg.LocalDir = a.cfg.LocalDir
 	start(t, cfg)
 	b.awaitPeer(t)
@@ -214,8 +215,8 @@ func TestLeaderThatLacksAChunk(t *testing.T) {
 
 func TestFrozenNimbusesHangNoCall(t *testing.T) {
 	t.Parallel()
-	etcd, ctx := etcdtest.Start(t, 1, transport.TLSInfo{}), t.Context()
-	a := startLeading(t, settings(t, etcd.Endpoints()...))
+	etcd, ctx := etcdtest.Start(t, 1), t.Context()
+	a := startLeading(t, settingsOn(t, etcd))
 	link := etcdtest.NewProxy(t, a.Addr())
 	s := clusterstore.New([]string{link.Addr()}, a.worker(t, operate(t, a), "wc"), "wc")
 	defer s.Close()
@@ -243,4 +244,12 @@ func TestFrozenNimbusesHangNoCall(t *testing.T) {
 	}
 	got(etcd.Client().Delete(ctx, key))(t)
 	must(t, <-put)
+}
+
+func BenchmarkPutChunk(b *testing.B) {
+	s, data := storeOf(b, startLeading(b, settings(b))), make([]byte, 4<<20)
+	b.SetBytes(int64(len(data)))
+	for i := 0; b.Loop(); i++ {
+		must(b, s.PutChunk(b.Context(), fmt.Sprint(i%8), data))
+	}
 }

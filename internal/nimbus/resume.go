@@ -63,8 +63,11 @@ func (n *Nimbus) survey(ctx context.Context, name string, r cluster.Reader, fres
 // startFresh sets a name's state aside, and returns the snapshot that holds it, if there was any.
 func (n *Nimbus) startFresh(ctx context.Context, name string, where *pb.StoreRecord) (snapshot string, err error) {
 	err = n.withState(ctx, name, where, func(ctx context.Context, k kept) error {
+		if _, err := k.Current(ctx); errors.Is(err, checkpoint.ErrDamaged) {
+			return k.Reset(ctx)
+		}
 		as, err := k.nextAutomatic(ctx, "fresh")
-		if unless(err, checkpoint.ErrDamaged) != nil {
+		if err != nil {
 			return err
 		}
 		if saved, err := k.setAside(ctx, as, ""); err != nil {

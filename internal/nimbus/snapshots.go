@@ -122,7 +122,7 @@ func (o operatorService) SaveSnapshot(ctx context.Context, req *pb.SnapshotReque
 			if err := k.Save(ctx, snapshot); err != nil {
 				return err
 			}
-			m, err = k.Snapshot(ctx, snapshot)
+			m, err = k.snapshot(ctx, snapshot)
 			saved = summarizeSnapshot(snapshot, m)
 			return err
 		})
@@ -137,7 +137,7 @@ func (o operatorService) RestoreSnapshot(ctx context.Context, req *pb.RestoreSna
 	}
 	err := o.holding(ctx, name, func(keeping cluster.Keeping) error {
 		return o.withState(ctx, name, keeping.Store, func(ctx context.Context, k kept) error {
-			m, err := k.Snapshot(ctx, snapshot)
+			m, err := k.snapshot(ctx, snapshot)
 			if err != nil {
 				return err
 			}

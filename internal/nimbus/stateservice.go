@@ -100,7 +100,8 @@ func (s stateService) GetRoot(ctx context.Context, req *pb.GetRootRequest) (*pb.
 		return nil, err
 	}
 	root, err := own.Root(ctx)
-	return &pb.GetRootResponse{Root: root}, storeStatus(err)
+	nimbuses, _ := s.peers.members.get()
+	return &pb.GetRootResponse{Root: root, Nimbuses: nimbuses}, storeStatus(err)
 }
 
 func (s stateService) SwapRoot(ctx context.Context, req *pb.SwapRootRequest) (*pb.SwapRootResponse, error) {

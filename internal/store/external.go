@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"strings"
 	"time"
 
@@ -20,19 +19,24 @@ import (
 )
 
 func dial(o Options) (*clientv3.Client, error) {
-	secure := o.CA != "" || o.Cert != "" || o.Key != ""
 	for _, endpoint := range o.Endpoints {
-		secure = secure || strings.HasPrefix(endpoint, "https://")
-	}
-	for _, endpoint := range o.Endpoints {
-		if err := checkEndpoint(endpoint, secure, o.Cert != ""); err != nil {
+		if strings.Contains(endpoint, "@") { // it is not shown, as it may hold a password
+			return nil, errors.New("storm.etcd.endpoints: one has a user name in it: leave that out, since nimbus logs in with its certificate")
+		}
+		if err := checkEndpoint(endpoint, o.CA != "" && o.Cert != ""); err != nil {
 			return nil, fmt.Errorf("storm.etcd.endpoints: %s: %w", endpoint, err)
 		}
+	}
+	files := transport.TLSInfo{TrustedCAFile: o.CA, CertFile: o.Cert, KeyFile: o.Key, MinVersion: tls.VersionTLS13}
+	secure, err := files.ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("reading storm.etcd.tls.ca, .cert and .key: %w", err)
 	}
 	reconnect := backoff.DefaultConfig
 	reconnect.BaseDelay, reconnect.MaxDelay = retryInterval, time.Second
 	cfg := clientv3.Config{
 		Endpoints:            o.Endpoints,
+		TLS:                  secure,
 		DialKeepAliveTime:    10 * time.Second, // the least that gRPC allows
 		DialKeepAliveTimeout: recheck,
 		DialOptions: []grpc.DialOption{
@@ -42,31 +46,22 @@ func dial(o Options) (*clientv3.Client, error) {
 		},
 		Logger: zap.NewNop(),
 	}
-	if secure {
-		var err error
-		files := transport.TLSInfo{TrustedCAFile: o.CA, CertFile: o.Cert, KeyFile: o.Key, MinVersion: tls.VersionTLS13}
-		if cfg.TLS, err = files.ClientConfig(); err != nil {
-			return nil, fmt.Errorf("reading storm.etcd.tls.ca, .cert and .key: %w", err)
-		}
-	}
 	return clientv3.New(cfg)
 }
 
-// checkEndpoint insists on mutual TLS beyond loopback: etcd holds the cluster's signing key.
-func checkEndpoint(endpoint string, secure, certified bool) error {
+// checkEndpoint insists on mutual TLS, on loopback too: etcd holds the cluster's signing key.
+func checkEndpoint(endpoint string, certified bool) error {
 	address, plain := strings.CutPrefix(endpoint, "http://")
-	host, _, err := net.SplitHostPort(strings.TrimSuffix(strings.TrimPrefix(address, "https://"), "/"))
-	if err != nil {
+	if _, _, err := net.SplitHostPort(strings.TrimSuffix(strings.TrimPrefix(address, "https://"), "/")); err != nil {
 		return errors.New("not an address: write it as https://HOST:PORT")
 	}
-	ip, _ := netip.ParseAddr(host)
 	switch {
-	case plain && secure:
+	case !certified:
+		return errors.New("etcd needs mutual TLS, or any process that reaches it could take the cluster's keys: use https:// and set storm.etcd.tls.ca, storm.etcd.tls.cert and storm.etcd.tls.key")
+	case plain:
 		return errors.New("http:// turns off the TLS that the other settings ask for: write https://")
-	case strings.EqualFold(host, "localhost") || ip.IsLoopback() || certified:
-		return nil
 	}
-	return errors.New("etcd beyond loopback needs mutual TLS: use https:// and set storm.etcd.tls.ca, storm.etcd.tls.cert and storm.etcd.tls.key")
+	return nil
 }
 
 // explainTimeout keeps gRPC's account of why no connection came, such as a refused certificate. The etcd client would

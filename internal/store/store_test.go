@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,9 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
 
 	"github.com/stormcell-io/stormcell/internal/record"
 	"github.com/stormcell-io/stormcell/internal/store/etcdtest"
@@ -151,10 +148,14 @@ func TestCommitStaysWithinEtcdsLimits(t *testing.T) {
 	}
 }
 
+func reaching(etcd *etcdtest.Cluster, endpoints ...string) Options {
+	return Options{Endpoints: endpoints, Root: "/storm", CA: etcd.CertFile, Cert: etcd.CertFile, Key: etcd.KeyFile}
+}
+
 func TestElection(t *testing.T) {
 	t.Parallel()
-	etcd := etcdtest.Start(t, 3, transport.TLSInfo{})
-	o := Options{Endpoints: etcd.Endpoints(), Root: "/storm"}
+	etcd := etcdtest.Start(t, 3)
+	o := reaching(etcd, etcd.Endpoints()...)
 	s := open(t, o)
 	// With leases this long, nothing below can be the work of one that ran out.
 	a := stand(t, s, "a", time.Hour)
@@ -200,8 +201,8 @@ func TestElection(t *testing.T) {
 
 func TestLeadershipOutlivesEtcdsOwnTroubles(t *testing.T) {
 	t.Parallel()
-	etcd := etcdtest.Start(t, 3, transport.TLSInfo{})
-	s := open(t, Options{Endpoints: etcd.Endpoints()})
+	etcd := etcdtest.Start(t, 3)
+	s := open(t, reaching(etcd, etcd.Endpoints()...))
 	a := stand(t, s, "a", 2*time.Second)
 	term := receive(t, a.terms)
 	commit := func(key string) {
@@ -226,9 +227,9 @@ func TestLeadershipOutlivesEtcdsOwnTroubles(t *testing.T) {
 
 func TestCutOffSilently(t *testing.T) {
 	t.Parallel()
-	etcd := etcdtest.Start(t, 1, transport.TLSInfo{})
-	link := etcdtest.NewProxy(t, strings.TrimPrefix(etcd.Endpoints()[0], "http://"))
-	far, near := open(t, Options{Endpoints: []string{link.Addr()}}), open(t, Options{Endpoints: etcd.Endpoints()})
+	etcd := etcdtest.Start(t, 1)
+	link := etcdtest.NewProxy(t, strings.TrimPrefix(etcd.Endpoints()[0], "https://"))
+	far, near := open(t, reaching(etcd, link.Addr())), open(t, reaching(etcd, etcd.Endpoints()...))
 	a := stand(t, far, "a", 2*time.Second)
 	old := receive(t, a.terms)
 	_, err := old.Commit(t.Context(), counter("k/old", 1))
@@ -256,42 +257,33 @@ func TestCutOffSilently(t *testing.T) {
 
 func TestMutualTLS(t *testing.T) {
 	t.Parallel()
-	certify := func() transport.TLSInfo {
-		files, err := transport.SelfCert(zap.NewNop(), t.TempDir(), []string{"127.0.0.1:0"}, 1, x509.ExtKeyUsageClientAuth)
-		must(t, err)
-		files.TrustedCAFile, files.ClientCertAuth = files.CertFile, true
-		return files
-	}
-	ours, other := certify(), certify()
-	endpoints := etcdtest.Start(t, 1, ours).Endpoints()
-	s := open(t, Options{Endpoints: endpoints, CA: ours.CertFile, Cert: ours.CertFile, Key: ours.KeyFile})
-	must(t, s.Create(t.Context(), counter("k", 1), new(pb.CounterRecord)))
+	etcd := etcdtest.Start(t, 1)
+	o := reaching(etcd, etcd.Endpoints()...)
+	must(t, open(t, o).Create(t.Context(), counter("k", 1), new(pb.CounterRecord)))
 
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 	defer cancel()
-	_, _, err := open(t, Options{Endpoints: endpoints, CA: other.CertFile, Cert: ours.CertFile, Key: ours.KeyFile}).List(ctx, "")
+	o.CA, _ = etcdtest.Certify(t)
+	_, _, err := open(t, o).List(ctx, "")
 	wantError(t, err, "certificate signed by unknown authority")
 }
 
 func TestEndpointsThatAreRefused(t *testing.T) {
 	for _, c := range []struct {
-		endpoint          string
-		secure, certified bool
-		want              string
+		endpoint  string
+		certified bool
+		want      string
 	}{
-		{"127.0.0.1:2379", false, false, ""},
-		{"http://localhost:2379/", false, false, ""},
-		{"http://[::1]:2379", false, false, ""},
-		{"https://etcd.example:2379", true, true, ""},
-		{"etcd.example:2379", true, true, ""},
-		{"etcd.example:2379", false, false, "storm.etcd.tls.cert"},
-		{"http://192.0.2.1:2379", false, false, "storm.etcd.tls.cert"},
-		{"https://etcd.example:2379", true, false, "storm.etcd.tls.cert"},
-		{"http://etcd.example:2379", true, true, "write https://"},
-		{"HTTP://etcd.example:2379", true, true, "not an address"},
-		{"etcd.example", true, true, "not an address"},
+		{"https://etcd.example:2379/", true, ""},
+		{"etcd.example:2379", true, ""},
+		{"127.0.0.1:2379", false, "storm.etcd.tls.cert"},
+		{"http://localhost:2379", false, "storm.etcd.tls.cert"},
+		{"https://etcd.example:2379", false, "storm.etcd.tls.cert"},
+		{"http://[::1]:2379", true, "write https://"},
+		{"HTTP://etcd.example:2379", true, "not an address"},
+		{"etcd.example", true, "not an address"},
 	} {
-		if err := checkEndpoint(c.endpoint, c.secure, c.certified); c.want == "" {
+		if err := checkEndpoint(c.endpoint, c.certified); c.want == "" {
 			must(t, err)
 		} else {
 			wantError(t, err, c.want)

@@ -2,6 +2,7 @@
 package etcdtest
 
 import (
+	"crypto/x509"
 	"fmt"
 	"net/url"
 	"strings"
@@ -18,6 +19,9 @@ import (
 
 // Cluster is an etcd cluster, which is stopped when its test ends.
 type Cluster struct {
+	// CertFile and KeyFile are what clients must show. The certificate is the members' too, and its own CA.
+	CertFile, KeyFile string
+
 	t       testing.TB
 	members []*member
 }
@@ -29,20 +33,18 @@ type member struct {
 	etcd         *embed.Etcd // nil while stopped
 }
 
-// Start starts a cluster of that size. Clients must use mutual TLS unless clientTLS is empty.
-func Start(t testing.TB, size int, clientTLS transport.TLSInfo) *Cluster {
+// Start starts a cluster of that size. Clients must use mutual TLS.
+func Start(t testing.TB, size int) *Cluster {
 	t.Helper()
 	c := &Cluster{t: t}
-	scheme := "http"
-	if !clientTLS.Empty() {
-		scheme = "https"
-	}
+	c.CertFile, c.KeyFile = Certify(t)
+	clientTLS := transport.TLSInfo{CertFile: c.CertFile, KeyFile: c.KeyFile, TrustedCAFile: c.CertFile, ClientCertAuth: true}
 	var peers []string
 	for i := range size {
 		m := &member{cfg: embed.NewConfig(), client: NewProxy(t, ""), peer: NewProxy(t, "")}
 		m.cfg.Name, m.cfg.Dir, m.cfg.ClientTLSInfo = fmt.Sprint("m", i), t.TempDir(), clientTLS
-		m.cfg.ListenClientUrls = []url.URL{{Scheme: scheme, Host: "127.0.0.1:0"}}
-		m.cfg.AdvertiseClientUrls = []url.URL{{Scheme: scheme, Host: m.client.Addr()}}
+		m.cfg.ListenClientUrls = []url.URL{{Scheme: "https", Host: "127.0.0.1:0"}}
+		m.cfg.AdvertiseClientUrls = []url.URL{{Scheme: "https", Host: m.client.Addr()}}
 		m.cfg.ListenPeerUrls = []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
 		m.cfg.AdvertisePeerUrls = []url.URL{{Scheme: "http", Host: m.peer.Addr()}}
 		m.cfg.TickMs, m.cfg.ElectionMs, m.cfg.UnsafeNoFsync, m.cfg.EnableGRPCGateway = 50, 500, true, false
@@ -56,6 +58,16 @@ func Start(t testing.TB, size int, clientTLS transport.TLSInfo) *Cluster {
 	t.Cleanup(c.Stop)
 	c.Restart()
 	return c
+}
+
+// Certify writes a self-signed certificate for both ends of a connection on loopback.
+func Certify(t testing.TB) (certFile, keyFile string) {
+	t.Helper()
+	files, err := transport.SelfCert(zap.NewNop(), t.TempDir(), []string{"127.0.0.1:0"}, 1, x509.ExtKeyUsageClientAuth)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return files.CertFile, files.KeyFile
 }
 
 // Endpoints lists the members' client URLs.
@@ -149,4 +161,18 @@ func (c *Cluster) Client() *clientv3.Client {
 	}
 	c.t.Fatal("etcd is stopped")
 	return nil
+}
+
+// Shrink erases all that was deleted or replaced up to a revision.
+func (c *Cluster) Shrink(revision int64) {
+	c.t.Helper()
+	_, err := c.Client().Compact(c.t.Context(), revision, clientv3.WithCompactPhysical())
+	for _, m := range c.members {
+		if err == nil && m.etcd != nil {
+			err = m.etcd.Server.Defragment()
+		}
+	}
+	if err != nil {
+		c.t.Fatal(err)
+	}
 }

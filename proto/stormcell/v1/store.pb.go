@@ -506,8 +506,10 @@ func (x *GetRootRequest) GetTopology() string {
 }
 
 type GetRootResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Root          []byte                 `protobuf:"bytes,1,opt,name=root,proto3" json:"root,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Root  []byte                 `protobuf:"bytes,1,opt,name=root,proto3" json:"root,omitempty"`
+	// The live nimbuses. A worker may outlast all those that it was started with.
+	Nimbuses      []string `protobuf:"bytes,2,rep,name=nimbuses,proto3" json:"nimbuses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -545,6 +547,13 @@ func (*GetRootResponse) Descriptor() ([]byte, []int) {
 func (x *GetRootResponse) GetRoot() []byte {
 	if x != nil {
 		return x.Root
+	}
+	return nil
+}
+
+func (x *GetRootResponse) GetNimbuses() []string {
+	if x != nil {
+		return x.Nimbuses
 	}
 	return nil
 }
@@ -889,9 +898,10 @@ const file_stormcell_v1_store_proto_rawDesc = "" +
 	"\x03ids\x18\x02 \x03(\tR\x03ids\"\x16\n" +
 	"\x14DeleteChunksResponse\",\n" +
 	"\x0eGetRootRequest\x12\x1a\n" +
-	"\btopology\x18\x01 \x01(\tR\btopology\"%\n" +
+	"\btopology\x18\x01 \x01(\tR\btopology\"A\n" +
 	"\x0fGetRootResponse\x12\x12\n" +
-	"\x04root\x18\x01 \x01(\fR\x04root\"a\n" +
+	"\x04root\x18\x01 \x01(\fR\x04root\x12\x1a\n" +
+	"\bnimbuses\x18\x02 \x03(\tR\bnimbuses\"a\n" +
 	"\x0fSwapRootRequest\x12\x1a\n" +
 	"\btopology\x18\x01 \x01(\tR\btopology\x12\x10\n" +
 	"\x03old\x18\x02 \x01(\fR\x03old\x12 \n" +
