@@ -98,6 +98,8 @@ func componentOf(from *pb.Component, reports []*pb.ExecutorReport) Component {
 			c.Halts = append(c.Halts, reason)
 		}
 	}
+	slices.Sort(c.Notes)
+	c.Notes = slices.Compact(c.Notes)
 	if c.Spout && c.Acked > 0 {
 		c.CompleteLatencyMS = completeMS / float64(c.Acked)
 	}

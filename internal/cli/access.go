@@ -97,6 +97,7 @@ func (a *app) revokeTokenCommand() *cobra.Command {
 				return err
 			}
 			fmt.Fprintln(a.stdout, "Revoked the token; whoever joined with it is shut out")
+			fmt.Fprintln(a.stderr, "Note: tokens that they made stay valid: see CREATOR in `stormctl token list`")
 			return nil
 		}),
 	}

@@ -94,6 +94,7 @@ func (a *app) rootCommand() *cobra.Command {
 			return err
 		},
 	}
+	root.SetFlagErrorFunc(flagError)
 	root.PersistentFlags().StringVar(&a.configFile, "config", "", "the cluster's storm.yaml `file`")
 	root.PersistentFlags().StringArrayVarP(&settings, "set", "c", nil, "a setting, as `key=value`; repeatable")
 

@@ -23,9 +23,18 @@ func operands(cmd *cobra.Command, args []string) error {
 		if key, _, isSetting := strings.Cut(extra, "="); isSetting {
 			return fmt.Errorf("a setting needs a -c of its own: write -c %s=VALUE", key)
 		}
-		return fmt.Errorf("%s does not expect the argument %q", cmd.Name(), extra)
+		// It is not shown, since it may be a token, or a secret that has come apart from its key.
+		return fmt.Errorf("%s does not expect more than %s", cmd.Name(), count(len(names), "argument"))
 	}
 	return nil
+}
+
+// flagError keeps the value out of the complaint about a setting in Java's form, -Dkey=value.
+func flagError(_ *cobra.Command, err error) error {
+	if complaint, _, ok := strings.Cut(err.Error(), "="); ok && strings.HasPrefix(complaint, "unknown shorthand flag") {
+		return fmt.Errorf("%s=VALUE: write a setting as -c key=value", complaint)
+	}
+	return err
 }
 
 // outputFlag gives a command -o.
