@@ -32,6 +32,7 @@ type keeper struct {
 	peers *peers
 	log   *slog.Logger
 
+	programs  watched[[]record.Write]  // in use; nil until etcd has been read
 	lost      watched[map[string]bool] // in use, and on no live nimbus
 	fetches   singleflight.Group
 	mu        sync.Mutex // orders changes to lost, and claims against the collector
@@ -102,6 +103,22 @@ func (k *keeper) setLost(change func(lost map[string]bool)) {
 	maps.Copy(lost, was)
 	if change(lost); !maps.Equal(lost, was) {
 		k.lost.set(lost)
+	}
+}
+
+// keep tends the blobs on each listing of the programs, and as soon as the live nimbuses change, until ctx ends.
+func (k *keeper) keep(ctx context.Context) {
+	for ctx.Err() == nil {
+		programs, listed := k.programs.get()
+		_, membersChanged := k.peers.members.get()
+		if programs != nil {
+			k.tend(ctx, programs)
+		}
+		select {
+		case <-listed:
+		case <-membersChanged:
+		case <-ctx.Done():
+		}
 	}
 }
 

@@ -143,7 +143,8 @@ func (n *Nimbus) start(ctx context.Context) (err error) {
 	background.Go(func() { own.KeepFresh(life, signOwn, n.log) })
 	background.Go(func() { admin.KeepFresh(life, signAdmin, n.log) })
 	background.Go(func() { n.store.Follow(life, record.Tokens, n.revocations.learn) })
-	background.Go(func() { n.store.Follow(life, record.Programs, func(r []record.Write) { n.blobs.tend(life, r) }) })
+	background.Go(func() { n.store.Follow(life, record.Programs, n.blobs.programs.set) })
+	background.Go(func() { n.blobs.keep(life) })
 	background.Go(func() { n.chunks.tend(life) })
 	background.Go(func() { n.campaign(life) })
 	n.close = sync.OnceValue(func() error {
