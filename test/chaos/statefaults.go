@@ -129,7 +129,7 @@ func programCopied(ctx context.Context, t *trial) error {
 	}
 	return await(ctx, "the nimbuses to have the program", func(context.Context) error {
 		for _, d := range t.nimbuses {
-			if _, err := os.Stat(filepath.Join(d.dir, "nimbus", "blobs", digest)); err != nil {
+			if _, err := os.Stat(filepath.Join(d.dir, "nimbus", "blobs", "v1", digest)); err != nil {
 				return err
 			}
 		}

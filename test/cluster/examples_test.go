@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stormcell-io/stormcell/client"
@@ -90,25 +91,32 @@ func TestWordCount(t *testing.T) {
 	wantCounts(t, output, want)
 }
 
-func TestWordCountRebalanced(t *testing.T) {
+func TestWordCountIsExactThroughAKillAndARebalance(t *testing.T) {
 	parallel(t)
-	const rate = 200
 	input, output := filepath.Join(t.TempDir(), "input"), t.TempDir()
-	want := writeText(t, input, 6*rate)
-	top := submit(t, example(t, "wordcount"), t.Name(), settings{"input": input, "output": output, "rate": rate, "topology.workers": 3})
-	before := top.until(func(d *client.Topology) bool { return d.Component("count").Executed > 0 })
-	if before.Status != client.Active {
-		t.Fatalf("it is %s before the rebalance", before.Status)
-	}
+	want := writeText(t, input, 50_000)
+	// At this rate the input outlasts the test's patience.
+	top := submit(t, example(t, "wordcount"), t.Name(), settings{
+		"input": input, "output": output, "rate": 500, "topology.workers": 3, "topology.state.checkpoint.interval.ms": 100,
+	})
+	counting := func(d *client.Topology) bool { return d.Component("count").Executed > 0 && d.Checkpoints.Commits > 1 }
+	running := top.until(counting)
+	wantSpread(t, running, "count", 3)
+	must(t, syscall.Kill(running.Workers[1].PID, syscall.SIGKILL))
+	before := top.until(func(d *client.Topology) bool { return d.Workers[1].Restarts > 0 && d.Checkpoints.Rollbacks > 0 })
 	_, left, err := admin.Rebalance(top.ctx, top.name, client.RebalanceOptions{Workers: 2, Executors: map[string]int{"count": 5}})
 	if err != nil || len(left) > 0 {
 		t.Fatalf("rebalance left %+v: %v", left, err)
 	}
-	after := top.finished()
+	after := top.until(counting)
 	if len(after.Workers) != 2 || after.Component("count").Executors != 5 || after.Generation <= before.Generation {
 		t.Errorf("want 2 new workers and 5 executors of count: %s", toJSON(after))
 	}
 	wantSpread(t, after, "count", 2)
+
+	_, err = admin.Update(top.ctx, top.name, filepath.Join(binDir, "wordcount"), client.UpdateOptions{Config: settings{"rate": 0}})
+	must(t, err)
+	top.finished()
 	wantCounts(t, output, want)
 }
 
