@@ -338,3 +338,55 @@ func TestAnOversizedTupleFailsAlone(t *testing.T) {
 	}, storm.WithSetting("topology.max.tuple.bytes", 6<<20))
 	equal(t, "tuples received", report["sink"].Executed, 2)
 }
+
+// gatherer emits its tuples on Flush.
+type gatherer struct{ gathered []int }
+
+func (g *gatherer) Process(n int, _ *storm.Out[int]) error {
+	g.gathered = append(g.gathered, n)
+	return nil
+}
+
+func (g *gatherer) Flush(out *storm.Out[int]) error {
+	for _, n := range g.gathered {
+		out.Emit(n)
+	}
+	g.gathered = nil
+	return nil
+}
+
+func TestWhatFlushEmitsIsAnchored(t *testing.T) {
+	everywhere(t, func(t *testing.T, placement storm.RunOption) {
+		var got []int
+		calls := 0
+		stormtest.Run(t, func(topology *storm.Topology) error {
+			flushed := storm.AddBolt(stormtest.Feed(topology, "numbers", upTo(3000)...).Global(), "gather", zero[gatherer])
+			storm.AddSinkFunc(flushed.Global(), "sink", func(n int) error {
+				if calls++; calls == 1 || calls == 2000 {
+					return errBad
+				}
+				got = append(got, n)
+				return nil
+			})
+			return nil
+		}, placement)
+		same(t, "received", distinct(got), upTo(3000))
+	})
+}
+
+func TestARecordThatCannotBeSentStillHasADeadLetter(t *testing.T) {
+	for _, epochs := range []bool{false, true} {
+		var got *stormtest.Collected[string]
+		var dead *stormtest.Collected[storm.DeadLetter[string]]
+		stormtest.Run(t, func(topology *storm.Topology) error {
+			if epochs {
+				topology.ExactlyOnce()
+			}
+			records := stormtest.Feed(topology, "records", strings.Repeat("x", 2000), "fits")
+			got, dead = stormtest.Collect(records.Global(), "out"), stormtest.Collect(storm.DeadLetters(records).Global(), "dead")
+			return nil
+		}, storm.WithSetting("topology.max.tuple.bytes", 1024))
+		same(t, "records", got.Values(), []string{"fits"})
+		mentions(t, []string{fmt.Sprint(dead.Values())}, "over the limit of 1024")
+	}
+}

@@ -19,7 +19,8 @@ import (
 // Flush lets a bolt gather tuples and write them together. It comes as soon as no more input is waiting, so batches
 // grow with the load. If it fails, the bolt should drop what it has gathered, since those tuples will come again.
 //
-// What Tick, Flush and Finish emit is anchored to nothing, unless they use [Out.EmitAnchored].
+// What Flush emits is anchored to all the tuples that it flushes. What the others emit is anchored to nothing, unless
+// they use [Out.EmitAnchored]. After Finish there are no more ticks or alarms.
 //
 // A bolt keeps what must outlive a failure in fields of type [State].
 type Bolt[I, O any] interface {

@@ -2,6 +2,7 @@ package storm
 
 import (
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/stormcell-io/stormcell/internal/runtime"
@@ -9,6 +10,7 @@ import (
 
 // A DeadLetter is a record or tuple that kept failing.
 type DeadLetter[T any] struct {
+	// Record is the zero value if it could not be sent, as when it is over the size limit. Cause then says so.
 	Record   T
 	Attempts int
 	// Component failed it last, with an error that read Cause.
@@ -41,33 +43,42 @@ func buryInSpout[T any](s *stream[T]) []*stream[DeadLetter[T]] {
 	if !s.source.spec.GetSpout() || s.origins != nil {
 		s.source.refuse(errors.New("without epochs only a spout's streams have dead letters: ask for those of the spout that feeds it"))
 	}
-	dead := newStream[DeadLetter[T]](s.source, s.shared.Name+".dead")
-	s.grave = func(t *Task) func(T, int, *Failure, runtime.Message) {
-		letters := dead.newSpoutOut(t).source
-		return func(v T, attempts int, cause *Failure, m runtime.Message) {
-			letters.Emit(newDeadLetter(v, attempts, cause), m)
-		}
-	}
-	return []*stream[DeadLetter[T]]{dead.stream}
+	return dig(s, s.source)
 }
 
-func buryInBolts[T any](s *stream[T]) (origins []*stream[DeadLetter[T]]) {
-	byBolt := map[string]*stream[DeadLetter[T]]{}
-	for _, bolt := range s.takers {
-		if name := bolt.spec.GetName(); byBolt[name] == nil {
-			byBolt[name] = newStream[DeadLetter[T]](bolt, s.source.spec.GetName()+"."+s.shared.Name+".dead").stream
-			origins = append(origins, byBolt[name])
+func buryInBolts[T any](s *stream[T]) []*stream[DeadLetter[T]] {
+	if s.source.spec.GetSpout() && s.origins == nil {
+		// Only the spout ever has a record that cannot be sent.
+		return dig(s, append(s.takers, s.source)...)
+	}
+	return dig(s, s.takers...)
+}
+
+// dig gives each of some components an output for the dead letters of a stream.
+func dig[T any](s *stream[T], components ...*component) (origins []*stream[DeadLetter[T]]) {
+	outputs := map[string]*stream[DeadLetter[T]]{}
+	for _, c := range components {
+		if name := c.spec.GetName(); outputs[name] == nil {
+			outputs[name] = newStream[DeadLetter[T]](c, s.source.spec.GetName()+"."+s.shared.Name+".dead").stream
+			origins = append(origins, outputs[name])
 		}
 	}
 	s.grave = func(t *Task) func(T, int, *Failure, runtime.Message) {
-		letters := runtime.NewWriter(t.inner, &byBolt[t.Component].shared)
-		return func(v T, attempts int, cause *Failure, _ runtime.Message) {
-			letters.Emit(newDeadLetter(v, attempts, cause))
+		dead := outputs[t.Component]
+		var emit func(DeadLetter[T], runtime.Message)
+		if dead.source.spec.GetSpout() {
+			emit = dead.newSpoutOut(t).source.Emit
+		} else {
+			writer := runtime.NewWriter(t.inner, &dead.shared)
+			emit = func(letter DeadLetter[T], _ runtime.Message) { writer.Emit(letter) }
+		}
+		return func(v T, attempts int, cause *Failure, m runtime.Message) {
+			letter := DeadLetter[T]{Record: v, Attempts: attempts, Component: cause.Component, Cause: cause.Message}
+			if !runtime.CanSend(t.inner, &dead.shared, letter) {
+				letter.Record, letter.Cause = *new(T), fmt.Sprintf("%.500s (the record is left out, as it cannot be sent)", letter.Cause)
+			}
+			emit(letter, m)
 		}
 	}
 	return origins
-}
-
-func newDeadLetter[T any](v T, attempts int, cause *Failure) DeadLetter[T] {
-	return DeadLetter[T]{Record: v, Attempts: attempts, Component: cause.Component, Cause: cause.Message}
 }

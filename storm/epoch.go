@@ -3,7 +3,7 @@ package storm
 import "github.com/stormcell-io/stormcell/internal/runtime"
 
 // Epoch names a stretch of the stream that is committed as a whole, by its Number, and the attempt at it, by its
-// Incarnation. Both only ever rise, across restarts and submissions.
+// Incarnation. From one commit to the next both only ever rise, across restarts and submissions.
 //
 // A topology has epochs if any bolt has [State], or after [Topology.ExactlyOnce]. At each checkpoint a barrier passes
 // through it, every task's state is saved, and the whole is committed. When a worker is lost, or a call fails after it
@@ -14,7 +14,8 @@ import "github.com/stormcell-io/stormcell/internal/runtime"
 //
 //	Restore(Restored) error         // called after open, once state is loaded, and before anything else
 //	Prepare(Epoch) ([]byte, error)  // called at the barrier; the result is saved with the epoch
-//	Commit(Epoch) error             // called after the commit and before the next Prepare, until it succeeds
+//	Commit(Epoch) error             // called after the commit and before the next Prepare, until it succeeds;
+//	                                // not if the epoch changed nothing
 //
 // A spout that returns its position from Prepare, and goes back to it in Restore, is exactly-once. Any other spout is
 // at-least-once: it lives through a rollback, its records are acked after the commit, and the rest are sent again.

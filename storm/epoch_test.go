@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/stormcell-io/stormcell/storm"
+	"github.com/stormcell-io/stormcell/storm/operator"
 	"github.com/stormcell-io/stormcell/storm/store"
 	"github.com/stormcell-io/stormcell/storm/stormtest"
 )
@@ -387,4 +388,151 @@ func TestABarrierWaitsForHeldTuples(t *testing.T) {
 		c.Finish()
 	})
 	exactTally(t, got.Values(), upTo(600))
+}
+
+// ledgerSink applies each epoch's output unless it has seen that epoch or a later one.
+type ledgerSink struct {
+	last              *uint64
+	applied           *[]string
+	pending, prepared []byte
+}
+
+func (s *ledgerSink) Process(n int) error {
+	s.pending = fmt.Append(s.pending, n)
+	return nil
+}
+
+func (s *ledgerSink) Prepare(storm.Epoch) ([]byte, error) {
+	s.prepared, s.pending = s.pending, nil
+	return s.prepared, nil
+}
+
+func (s *ledgerSink) Commit(epoch storm.Epoch) error {
+	if epoch.Number > *s.last {
+		*s.last, *s.applied = epoch.Number, append(*s.applied, string(s.prepared))
+	}
+	return nil
+}
+
+func (s *ledgerSink) Restore(from storm.Restored) error {
+	s.prepared = slices.Concat(from.Saved...)
+	return s.Commit(from.Epoch)
+}
+
+func TestASinkCanTrustEpochNumbers(t *testing.T) {
+	var last uint64
+	var applied []string
+	input := make(chan int, 3)
+	stormtest.Drive(t, func(topology *storm.Topology) error {
+		topology.ExactlyOnce()
+		numbers := addSpout(topology, "numbers", func(out *storm.SpoutOut[int]) error {
+			if len(input) > 0 {
+				out.Emit(<-input)
+			}
+			return nil
+		})
+		storm.AddSink(numbers.Global(), "sink", func(*storm.Task) (*ledgerSink, error) { return &ledgerSink{last: &last, applied: &applied}, nil })
+		return nil
+	}, func(c *stormtest.Cluster) {
+		// Two epochs in a row with equal output, then many with none.
+		for _, wait := range []time.Duration{1100 * time.Millisecond, time.Minute} {
+			input <- 7
+			c.Advance(wait)
+		}
+		c.Restart("sink")
+		input <- 8
+		c.Advance(2 * time.Second)
+	})
+	equal(t, "applied", strings.Join(applied, ""), "778")
+}
+
+func TestARetryInPlaceGetsTheTupleAsItCame(t *testing.T) {
+	var got *stormtest.Collected[int]
+	attempts := 0
+	stormtest.Run(t, func(topology *storm.Topology) error {
+		topology.ExactlyOnce()
+		got = stormtest.Collect(storm.AddFunc(stormtest.Feed(topology, "lists", []int{100}).Global(), "double", func(list []int, out *storm.Out[int]) error {
+			list[0] *= 2
+			if attempts++; attempts == 1 {
+				return errBad
+			}
+			return pass(list[0], out)
+		}).Global(), "out")
+		return nil
+	})
+	same(t, "doubled", got.Values(), []int{200})
+}
+
+// clumsy counts to 5, and panics once after it has moved on.
+type clumsy struct {
+	position byte
+	tripped  *bool
+}
+
+func (c *clumsy) Next(out *storm.SpoutOut[byte]) error {
+	if c.position == 5 {
+		return storm.ErrEndOfInput
+	}
+	if c.position++; c.position == 3 && !*c.tripped {
+		*c.tripped = true
+		panic("tripped")
+	}
+	out.Emit(c.position)
+	return nil
+}
+
+func (c *clumsy) Prepare(storm.Epoch) ([]byte, error) { return []byte{c.position}, nil }
+
+func (c *clumsy) Restore(from storm.Restored) error {
+	if len(from.Saved) > 0 {
+		c.position = from.Saved[0][0]
+	}
+	return nil
+}
+
+func TestAPanicInNextRollsThePositionBack(t *testing.T) {
+	var got *stormtest.Collected[byte]
+	var tripped bool
+	stormtest.Run(t, func(topology *storm.Topology) error {
+		topology.ExactlyOnce()
+		got = stormtest.Collect(storm.AddSpout(topology, "clumsy", func(*storm.Task) (*clumsy, error) { return &clumsy{tripped: &tripped}, nil }).Global(), "out")
+		return nil
+	})
+	same(t, "records", got.Values(), []byte{1, 2, 3, 4, 5})
+}
+
+func TestManyBadTuplesDoNotStopCommits(t *testing.T) {
+	var got *stormtest.Collected[running]
+	stormtest.Run(t, func(topology *storm.Topology) error {
+		numbers := stormtest.Feed(topology, "numbers", upTo(1000)...)
+		got = stormtest.Collect(tally(numbers, func(n int) error { return storm.Final(failOn(0)(n % 20)) }).Global(), "out")
+		stormtest.Collect(storm.DeadLetters(numbers).Global(), "dead")
+		return nil
+	}, quiet)
+	exactTally(t, got.Values(), slices.DeleteFunc(upTo(1000), func(n int) bool { return n%20 == 0 }))
+}
+
+// marking emits more than its receiver has room for, and then a watermark.
+type marking struct{ task *storm.Task }
+
+func (marking) Process(n int, out *storm.Out[int]) error { return fanOut(10)(n, out) }
+
+func (m marking) Flush() error {
+	operator.SetWatermark(m.task, time.Now())
+	return nil
+}
+
+func TestABarrierThatComesWhileAWatermarkWaitsIsNoticed(t *testing.T) {
+	var numbers stormtest.Queue[int]
+	stormtest.Drive(t, func(topology *storm.Topology) error {
+		topology.ExactlyOnce()
+		marked := storm.AddBolt(storm.AddSpout(topology, "numbers", numbers.Open).Global(), "mark", func(t *storm.Task) (marking, error) { return marking{t}, nil })
+		storm.AddSinkFunc(marked.Global(), "slow", sleeper(time.Second))
+		return nil
+	}, func(c *stormtest.Cluster) {
+		numbers.Send(1)
+		if c.Advance(time.Minute); c.Checkpoints().Commits < 40 {
+			t.Errorf("%+v", c.Checkpoints())
+		}
+	})
 }

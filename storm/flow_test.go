@@ -195,7 +195,7 @@ func TestDrainWaitsForUntrackedAndHeldTuples(t *testing.T) {
 
 // TestNoFaultLosesARecord varies what should not matter, and breaks things while tuples are in flight.
 func TestNoFaultLosesARecord(t *testing.T) {
-	const records, fanOut = 1500, 3
+	const records, copies = 1500, 3
 	type trial struct {
 		Workers, Executors, Tasks, Pending int
 		Faults                             []string
@@ -227,8 +227,8 @@ func TestNoFaultLosesARecord(t *testing.T) {
 					}, nil
 				}, storm.MaxPending(trial.Pending))
 				fanned := storm.AddFunc(numbers.Shuffle(), "b-fan", func(n int, out *storm.Out[int]) error {
-					for i := range fanOut {
-						out.Emit(n*fanOut + i)
+					for i := range copies {
+						out.Emit(n*copies + i)
 					}
 					return nil
 				}, spread...)
@@ -250,12 +250,96 @@ func TestNoFaultLosesARecord(t *testing.T) {
 				c.Advance(20 * time.Second)
 				c.Finish()
 			}, stormtest.Workers(trial.Workers))
-			same(t, "tuples", distinct(got.Values()), upTo(records*fanOut))
+			same(t, "tuples", distinct(got.Values()), upTo(records*copies))
 			equal(t, "timeouts", report["a-numbers"].TimedOut, 0)
 			equal(t, "records acked", report["a-numbers"].Acked, records)
 			if len(trial.Faults) == 0 {
-				equal(t, "tuples without a fault", len(got.Values()), records*fanOut)
+				equal(t, "tuples without a fault", len(got.Values()), records*copies)
 			}
 		})
 	}
+}
+
+func fanOut(n int) func(int, *storm.Out[int]) error {
+	return func(v int, out *storm.Out[int]) error {
+		for range n {
+			out.Emit(v)
+		}
+		return nil
+	}
+}
+
+func TestTreesThatWaitInMovingQueuesDoNotTimeOut(t *testing.T) {
+	for _, c := range []struct {
+		tuples, steps int // for each record, and for each tuple
+		step          time.Duration
+	}{{1, 1, 12 * time.Second}, {200, 1, 100 * time.Millisecond}, {1, 8, 10 * time.Second}} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			report := stormtest.Drive(t, func(topology *storm.Topology) error {
+				fanned := storm.AddFunc(endless(topology, "numbers").Shuffle(), "fan", fanOut(c.tuples))
+				withTask(fanned.Shuffle(), "slow", func(task *storm.Task, _ int, _ *storm.Out[int]) error {
+					for step := range c.steps {
+						if time.Sleep(c.step); step < c.steps-1 {
+							task.ResetTimeout()
+						}
+					}
+					return nil
+				})
+				return nil
+			}, func(cluster *stormtest.Cluster) { cluster.Advance(time.Duration(30*c.tuples*c.steps) * c.step) })
+			if numbers := report["numbers"]; numbers.Acked < 29 || numbers.TimedOut > 0 {
+				t.Errorf("after the time for 30 records: %+v", numbers)
+			}
+		})
+	}
+}
+
+func TestTuplesThatExpiredBehindAStuckOneAreNotRun(t *testing.T) {
+	var runs []int
+	stormtest.Run(t, func(topology *storm.Topology) error {
+		storm.AddSinkFunc(stormtest.Feed(topology, "numbers", 0, 1).Shuffle(), "sticky", func(n int) error {
+			if runs = append(runs, n); len(runs) == 1 {
+				time.Sleep(45 * time.Second)
+			}
+			return nil
+		})
+		return nil
+	})
+	same(t, "runs", runs, []int{0, 0, 1})
+}
+
+func TestDrainWaitsForRetries(t *testing.T) {
+	attempts := 0
+	report := stormtest.Drive(t, func(topology *storm.Topology) error {
+		storm.AddSinkFunc(stormtest.Feed(topology, "numbers", 1).Shuffle(), "sink", func(int) error {
+			time.Sleep(time.Second)
+			attempts++
+			return failOn(1)(attempts)
+		})
+		return nil
+	}, func(c *stormtest.Cluster) {
+		c.Advance(500 * time.Millisecond)
+		c.Drain()
+	})
+	equal(t, "acked", report["numbers"].Acked, 1)
+}
+
+func TestTicksStopAtTheEnd(t *testing.T) {
+	var got []int
+	stormtest.Run(t, func(topology *storm.Topology) error {
+		ticks := storm.AddBolt(stormtest.Feed(topology, "quick", 1).Shuffle(), "clock", script[int, int]{
+			process: func(*storm.Task, int, *storm.Out[int]) error { return nil },
+			tick:    func(out *storm.Out[int]) error { return pass(-1, out) },
+		}.open, storm.TickEvery(time.Second))
+		late := storm.AddFunc(stormtest.Feed(topology, "slow", 1).Shuffle(), "delay", func(n int, out *storm.Out[int]) error {
+			time.Sleep(5 * time.Second)
+			return pass(n, out)
+		})
+		both := storm.AddNode(topology, "both", zero[[]int])
+		for _, in := range []storm.Stream[int]{ticks, late} {
+			storm.On(both, in.Shuffle(), func(_ *[]int, n int) error { got = append(got, n); return nil })
+		}
+		return nil
+	})
+	same(t, "tuples", got, []int{1})
 }

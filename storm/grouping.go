@@ -2,6 +2,7 @@ package storm
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/stormcell-io/stormcell/internal/codec"
 	"github.com/stormcell-io/stormcell/internal/runtime"
@@ -102,6 +103,18 @@ func By[K comparable, T any](s Stream[T], key func(T) K) Keyed[K, T] {
 	}
 	g.preview = func(t *Task) func([]T) { return warmer(t, key) }
 	return Keyed[K, T]{g, key}
+}
+
+// wholeKey returns the hash of values that are used as keys.
+func wholeKey[K comparable]() (*codec.Key[K], error) {
+	plan, err := codec.For[K]()
+	if err != nil {
+		return nil, fmt.Errorf("its key cannot be hashed: %w", err)
+	}
+	if !plan.Flat() {
+		return nil, fmt.Errorf("its key is a %s: use a string, a number, or a struct or array of those", plan.Type())
+	}
+	return plan.Key()
 }
 
 // subscribe makes the grouping the next input of a bolt.

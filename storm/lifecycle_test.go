@@ -171,6 +171,9 @@ func TestRunSaysWhyItStopped(t *testing.T) {
 			t.Config.Set("password", "hunter22")
 			storm.AddSpout(t, "s", func(*storm.Task) (*diary, error) { return nil, errors.New("bad hunter22") })
 		},
+		`spout "s" cannot open: context canceled`: func(t *storm.Topology) {
+			storm.AddSpout(t, "s", func(*storm.Task) (*diary, error) { return nil, context.Canceled })
+		},
 		`spout "s" cannot open: n `: func(t *storm.Topology) {
 			storm.AddSpout(t, "s", func(t *storm.Task) (*witness, error) { return &witness{count: t.Config.Int("n", 1)}, nil }, storm.Set("n", "many"))
 		},

@@ -20,7 +20,7 @@ type Spout[T any] interface {
 	// It may block instead, but its acks and fails wait for it, and so do checkpoints.
 	//
 	// [ErrEndOfInput] ends the input and a [Final] error halts the spout. After any other error, Next is called again
-	// with backoff.
+	// with backoff, so it must not have moved past a record that it has not emitted.
 	Next(*SpoutOut[T]) error
 }
 
@@ -71,7 +71,7 @@ func addSpout[S any](t *Topology, name string, opts []SpoutOption) *component {
 
 func (s *stream[T]) newSpoutOut(t *Task) SpoutOut[T] {
 	source := runtime.NewSource(t.inner, &s.shared)
-	if s.grave != nil && !s.source.topology.epochs {
+	if s.grave != nil {
 		source.OnGiveUp(s.grave(t))
 	}
 	return SpoutOut[T]{source}

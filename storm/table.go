@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/stormcell-io/stormcell/internal/codec"
 	"github.com/stormcell-io/stormcell/internal/runtime"
 	"github.com/stormcell-io/stormcell/internal/state"
 )
@@ -39,7 +38,8 @@ func (t *table[K, V]) write(k K, e *state.Entry[K, V]) *state.Entry[K, V] {
 	group, known := t.task.Group()
 	if e == nil {
 		if !known {
-			group = t.ownGroup(k)
+			runtime.Abandon(Final(fmt.Errorf("the state key %v is new, and there is no grouping key to file it under: in a bolt with a "+
+				"Fields or By input, add entries while handling a tuple of such an input, or inside a loop over All or Due", k)))
 		}
 		t.task.Touch()
 		return t.entries.Insert(k, group)
@@ -62,30 +62,4 @@ func (t *table[K, V]) delete(e *state.Entry[K, V]) {
 		t.task.Touch()
 		t.entries.Delete(e)
 	}
-}
-
-// ownGroup returns the group that k has if it is a grouping key.
-func (t *table[K, V]) ownGroup(k K) uint32 {
-	whole, err := wholeKey[K]()
-	if err != nil {
-		runtime.Abandon(Final(err))
-	}
-	group := codec.KeyGroup(whole.Hash(&k))
-	if !t.task.Owns(group) {
-		runtime.Abandon(Final(fmt.Errorf("the state key %v is new, and no tuple says which grouping key it belongs to: "+
-			"add it while handling one", k)))
-	}
-	return group
-}
-
-// wholeKey returns the hash of values that are used as keys.
-func wholeKey[K comparable]() (*codec.Key[K], error) {
-	plan, err := codec.For[K]()
-	if err != nil {
-		return nil, fmt.Errorf("its key cannot be hashed: %w", err)
-	}
-	if !plan.Flat() {
-		return nil, fmt.Errorf("its key is a %s: use a string, a number, or a struct or array of those", plan.Type())
-	}
-	return plan.Key()
 }

@@ -52,7 +52,9 @@ func (t *Task) TasksOf(component string) []int { return t.inner.TasksOf(componen
 func (t *Task) ReportError(err error) { t.inner.ReportError(err) }
 
 // Do has fn called on the task's goroutine, between its other calls. That is how another goroutine emits, or touches
-// the task's data. Do does not wait, and any goroutine may call it. An error from fn is recorded.
+// the task's data. Any goroutine may call it, and an error from fn is recorded.
+//
+// Do does not wait, so it knows no backpressure: a spout should take its input in Next, from a channel if need be.
 func (t *Task) Do(fn func() error) { t.inner.Do(fn) }
 
 // Hold keeps the tuple that a bolt is handling from being acked when the handler returns. The bolt must ack or fail

@@ -92,7 +92,7 @@ func (s *Sink[T]) Process(v T) error {
 
 // Flush writes the lines since the last time, if there are no epochs.
 func (s *Sink[T]) Flush() error {
-	if s.epochs {
+	if s.epochs || len(s.lines) == 0 {
 		return nil
 	}
 	next := stretch{s.size, s.lines}
@@ -113,12 +113,13 @@ func (s *Sink[T]) write(next stretch) (err error) {
 	return err
 }
 
-// writeTo returns where the stretch ends. If the file has been moved away or emptied, it goes at the end of the new one.
+// writeTo returns where the stretch ends. If the file has been moved away or emptied, it goes at the end of the new one,
+// unless it is there already.
 func (s stretch) writeTo(path string) (end int64, err error) {
 	if len(s.lines) == 0 {
 		return s.offset, nil
 	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
 		return 0, err
 	}
@@ -128,10 +129,19 @@ func (s stretch) writeTo(path string) (end int64, err error) {
 		return 0, err
 	}
 	offset := min(s.offset, info.Size())
+	if offset < s.offset && endsWith(f, offset, s.lines) {
+		return offset, nil
+	}
 	if _, err := f.WriteAt(s.lines, offset); err != nil {
 		return 0, err
 	}
 	return offset + int64(len(s.lines)), f.Sync()
+}
+
+func endsWith(f *os.File, size int64, lines []byte) bool {
+	end := make([]byte, len(lines))
+	_, err := f.ReadAt(end, size-int64(len(end)))
+	return err == nil && bytes.Equal(end, lines)
 }
 
 // Prepare saves the epoch's lines, and where they go.

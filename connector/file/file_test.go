@@ -1,6 +1,7 @@
 package file_test
 
 import (
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -115,5 +116,82 @@ func TestTableReplacesAnEarlierRun(t *testing.T) {
 	})
 	if got, want := contents(t, folder), []string{"notes.tsv:old\t0\n", "table-0.tsv:a\t1\nb\t2\n"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func identity(line string) string { return line }
+
+func TestCopyingIsExactThroughRestartsAndRescaling(t *testing.T) {
+	var lines []string
+	for n := range 3000 {
+		lines = append(lines, fmt.Sprintf("é%04d", n))
+	}
+	for _, start := range []string{"", "\uFEFF"} {
+		path, folder := input(t, start+strings.Join(lines, "\r\n")), t.TempDir()
+		stormtest.Drive(t, func(topology *storm.Topology) error {
+			topology.ExactlyOnce()
+			topology.Config.Set("topology.state.checkpoint.interval.ms", 100)
+			read := storm.AddSpout(topology, "lines", file.Lines(path, file.Rate(1000)))
+			storm.AddSink(read.Shuffle(), "copy", file.Text(folder, "txt", identity))
+			return nil
+		}, func(c *stormtest.Cluster) {
+			for i, component := range []string{"lines", "copy", "lines", "lines", "copy", "lines"} {
+				c.Advance(230 * time.Millisecond)
+				c.Rescale(component, []int{3, 4, 2, 5, 1, 1}[i])
+				c.Advance(120 * time.Millisecond)
+				c.Restart("copy")
+			}
+			c.Finish()
+		})
+		var got []string
+		for _, named := range contents(t, folder) {
+			_, text, _ := strings.Cut(named, ":")
+			got = append(got, strings.Fields(text)...)
+		}
+		if slices.Sort(got); !slices.Equal(got, lines) {
+			t.Errorf("got %d lines, of which %d differ; want %d", len(got), len(slices.Compact(got)), len(lines))
+		}
+	}
+}
+
+func TestALaterRunReadsWhatIsNew(t *testing.T) {
+	path, kept := input(t, ""), stormtest.NewStore()
+	for _, step := range []struct{ text, want string }{{"a\nb\n", "a b"}, {"a\nb\nc\n", "c"}, {"x\ny\nz\nw\n", "x y z w"}} {
+		write(t, path, step.text)
+		var got *stormtest.Collected[string]
+		stormtest.Run(t, func(topology *storm.Topology) error {
+			topology.ExactlyOnce()
+			got = stormtest.Collect(storm.AddSpout(topology, "lines", file.Lines(path)).Global(), "got")
+			return nil
+		}, stormtest.Store(kept))
+		if lines := strings.Join(got.Values(), " "); lines != step.want {
+			t.Errorf("with %q in the file: got %q, want %q", step.text, lines, step.want)
+		}
+	}
+}
+
+func TestASinkFollowsRotation(t *testing.T) {
+	for _, epochs := range []bool{false, true} {
+		folder := t.TempDir()
+		var lines stormtest.Queue[string]
+		stormtest.Drive(t, func(topology *storm.Topology) error {
+			if epochs {
+				topology.ExactlyOnce()
+			}
+			storm.AddSink(storm.AddSpout(topology, "lines", lines.Open).Fields(), "out", file.Text(folder, "txt", identity), storm.Tasks(2))
+			return nil
+		}, func(c *stormtest.Cluster) {
+			lines.Send("a", "b", "c", "d", "e", "f")
+			c.Advance(2500 * time.Millisecond)
+			write(t, filepath.Join(folder, "out-0.txt"), "")
+			write(t, filepath.Join(folder, "out-1.txt"), "")
+			lines.Send("new")
+			c.Advance(time.Second)
+			c.Restart("out")
+			c.Advance(time.Second)
+		})
+		if got := strings.NewReplacer("out-0.txt:", "", "out-1.txt:", "").Replace(strings.Join(contents(t, folder), "")); got != "new\n" {
+			t.Errorf("with epochs %t: the files hold %q", epochs, got)
+		}
 	}
 }

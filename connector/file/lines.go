@@ -48,7 +48,7 @@ func Rate(linesPerSecond float64) LinesOption {
 // UTF-8, or has a byte order mark. Several tasks take its lines in turn.
 //
 // With epochs it keeps its position, so each line is processed exactly once. A later run goes on with lines that have
-// been appended, and reads a file that starts differently from the top. Without epochs, a task whose worker is
+// been appended, starting right after the last byte that it read, and reads a file that starts differently from the top. Without epochs, a task whose worker is
 // restarted starts again from the top.
 //
 // A line that is longer than a tuple may be halts the spout.

@@ -146,4 +146,9 @@ func TestWindow(t *testing.T) {
 	}
 	w.Tick()
 	want("when most trees time out", 100)
+
+	for range 13 * TicksPerTimeout {
+		w.Tick()
+	}
+	want("long after that", generousFloor)
 }

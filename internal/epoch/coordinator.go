@@ -59,17 +59,18 @@ type Coordinator struct {
 	cutAt          time.Time
 	parts          []*pb.Part
 
-	suspects  suspects
-	failures  int // of user code, since the last commit
+	suspects suspects
+	// After user code has failed, there is a pause, and then epochs are short until they have worked for a while.
+	pause     time.Duration
 	notBefore time.Time
-	failed    bool // notBefore is to be set
+	interval  time.Duration
 	since     time.Time
 	report    *pb.CheckpointReport
 }
 
 // New returns a coordinator that has heard from no worker.
 func New(config Config) *Coordinator {
-	return &Coordinator{config: config, statuses: make([]*pb.EpochStatus, config.Workers), report: new(pb.CheckpointReport)}
+	return &Coordinator{config: config, interval: config.Interval, statuses: make([]*pb.EpochStatus, config.Workers), report: new(pb.CheckpointReport)}
 }
 
 // Hear takes a worker's status, or nil if the connection to it is lost.
@@ -82,21 +83,31 @@ func (c *Coordinator) Hear(worker int, status *pb.EpochStatus) {
 	case status.GetBroken():
 		c.running = false
 		if suspect := status.GetSuspect(); suspect != nil {
-			c.failures, c.failed = c.failures+1, true
-			if reason := c.suspects.charge(suspect, c.config.MaxAttempts); reason != "" {
-				c.Halt(reason)
-			}
+			c.charge(suspect)
 		}
 	default:
 		c.parts = append(c.parts, status.GetParts()...)
 	}
 }
 
+// shortEpoch is the first interval after a failure. Committing soon leaves little to replay for the next one.
+const shortEpoch = time.Millisecond
+
+func (c *Coordinator) charge(suspect *pb.Suspect) {
+	c.interval = min(shortEpoch, c.config.Interval)
+	switch retries, halt := c.suspects.charge(suspect, c.config.MaxAttempts); {
+	case halt != "":
+		c.Halt(halt)
+	case retries > 0:
+		c.pause = c.config.Backoff(retries)
+	}
+}
+
 // Step says what to do next. The topology is active, draining or neither.
 func (c *Coordinator) Step(now time.Time, active, draining bool) Step {
 	const idle = time.Hour
-	if c.failed {
-		c.failed, c.notBefore = false, now.Add(c.config.Backoff(c.failures))
+	if c.pause > 0 {
+		c.pause, c.notBefore = 0, now.Add(c.pause)
 	}
 	if c.since.IsZero() {
 		c.since = now
@@ -121,7 +132,7 @@ func (c *Coordinator) Step(now time.Time, active, draining bool) Step {
 		}
 	case c.awaited(c.isRestored) == nil && !c.cut.GetStop():
 		end := c.cut.GetEnd() || c.awaited((*pb.EpochStatus).GetExhausted) == nil
-		due := c.cutAt.Add(c.config.Interval)
+		due := c.cutAt.Add(c.interval)
 		if now.Before(due) && !draining && end == c.cut.GetEnd() && !slices.ContainsFunc(c.statuses, (*pb.EpochStatus).GetFull) {
 			return Step{Wait: due.Sub(now)}
 		}
@@ -168,7 +179,8 @@ func (c *Coordinator) commit(now time.Time, active, draining bool) Step {
 		return Step{Commit: c.next}
 	}
 	// An epoch that changed nothing writes nothing.
-	c.next = c.last
+	c.next, c.cut = c.last, proto.CloneOf(c.cut)
+	c.cut.Empty = true
 	c.Committed(now)
 	return c.Step(now, active, draining)
 }
@@ -192,8 +204,11 @@ func (c *Coordinator) Committed(now time.Time) {
 	r.Epoch, r.Committed, r.Duration = c.cut.GetEpoch(), timestamppb.New(now), durationpb.New(now.Sub(c.cutAt))
 	r.TotalBytes, r.WrittenBytes = newBytes(c.next, nil), newBytes(c.next, c.last)
 	r.Commits++
-	c.last, c.committed, c.failures = c.next, c.cut, 0
-	c.suspects.committed()
+	c.last, c.committed = c.next, c.cut
+	if c.interval == c.config.Interval {
+		c.suspects.committed()
+	}
+	c.interval = min(2*c.interval, c.config.Interval)
 	c.outgoing = c.order()
 }
 

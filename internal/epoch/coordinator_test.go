@@ -59,7 +59,8 @@ func (s *story) play(t *testing.T, line string) {
 		}
 		s.c.Hear(int(verb[0]-'0'), status)
 	}
-	for s.asked == nil && s.step(line) {
+	for busy := true; busy && s.asked == nil; {
+		busy = s.step(line)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
 )
 
-// memory is how many commits in a row make the coordinator forget who has failed. A replay that is committed short
+// memory is how many full epochs in a row make the coordinator forget who has failed. A replay that is committed short
 // of a bad tuple leaves less to replay each time, so the tuple's failures come to follow each other directly.
 const memory = 3
 
@@ -17,6 +17,7 @@ const memory = 3
 type suspects struct {
 	attempts  map[culprit]int
 	condemned []*pb.Suspect
+	outages   int
 	commits   int
 }
 
@@ -25,11 +26,13 @@ type culprit struct {
 	tuple     uint64
 }
 
-// charge counts a failure. It returns why the topology must halt, if it must.
-func (s *suspects) charge(suspect *pb.Suspect, maxAttempts int) (halt string) {
+// charge counts a failure. It returns how often the culprit is being retried, which is never if it is condemned, or
+// why the topology must halt.
+func (s *suspects) charge(suspect *pb.Suspect, maxAttempts int) (retries int, halt string) {
 	s.commits = 0
 	if suspect.GetOutage() {
-		return ""
+		s.outages++
+		return s.outages, ""
 	}
 	if s.attempts == nil {
 		s.attempts = map[culprit]int{}
@@ -38,7 +41,7 @@ func (s *suspects) charge(suspect *pb.Suspect, maxAttempts int) (halt string) {
 	s.attempts[who] += 1 + int(suspect.GetAttempts())
 	attempts := s.attempts[who]
 	if attempts < maxAttempts && !suspect.GetFinal() {
-		return ""
+		return attempts, ""
 	}
 
 	// One that fails although it is condemned has not been recognised, and never will be.
@@ -47,18 +50,18 @@ func (s *suspects) charge(suspect *pb.Suspect, maxAttempts int) (halt string) {
 		suspect = proto.CloneOf(suspect)
 		suspect.Attempts = uint32(attempts)
 		s.condemned = append(slices.Clip(s.condemned), suspect)
-		return ""
+		return 0, ""
 	}
 	remedy := "mend it and update the topology"
 	if suspect.GetTuple() != 0 && !known {
 		remedy += ", or have a bolt take storm.DeadLetters of the stream that the tuple came on"
 	}
-	return fmt.Sprintf("%q has halted the topology after attempt %d at %s: %s: %s",
+	return 0, fmt.Sprintf("%q has halted the topology after attempt %d at %s: %s: %s",
 		suspect.GetComponent(), attempts, suspect.GetWhat(), suspect.GetCause(), remedy)
 }
 
 func (s *suspects) committed() {
 	if s.commits++; s.commits >= memory {
-		s.attempts, s.condemned = nil, nil
+		*s = suspects{}
 	}
 }

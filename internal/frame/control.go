@@ -31,6 +31,8 @@ type MarkerKind uint8
 const (
 	// EndOfInput follows the last tuple of bounded input.
 	EndOfInput MarkerKind = iota + 1
+	// Resume takes back an end of input, because a restarted spout is sending its input again.
+	Resume
 	// Barrier separates two stretches of a stream: a receiver takes nothing that follows it from any sender until
 	// it has had it from all.
 	Barrier

@@ -12,8 +12,8 @@ import (
 	"github.com/stormcell-io/stormcell/internal/config"
 	"github.com/stormcell-io/stormcell/internal/graph"
 	"github.com/stormcell-io/stormcell/internal/runtime"
-	"github.com/stormcell-io/stormcell/storm/store"
 	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
+	"github.com/stormcell-io/stormcell/storm/store"
 )
 
 // Options configure [Run].

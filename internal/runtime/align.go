@@ -14,10 +14,11 @@ const (
 
 // upstream is what a bolt has heard from one executor that feeds it.
 type upstream struct {
-	place       *place
-	ended, idle bool
-	barrier     int64
-	watermark   int64
+	place     *place
+	ended     *inlet // that its end of input came over
+	idle      bool
+	barrier   int64
+	watermark int64
 }
 
 // aligner is a bolt's queue. It yields batches in order of arrival, and keeps count of the markers between them.
@@ -71,17 +72,20 @@ func (a *aligner) pop(drop func(delivery)) (delivery, bool) {
 		case from.barrier > a.passed:
 			a.parked = append(a.parked, d)
 		case isBatch:
-			// A restarted spout sends its input again, behind the end that its last life announced.
-			a.setEnded(from, false)
+			// A restarted sender knows nothing of the end that its last life announced.
+			if from.ended != d.inlet {
+				a.setEnded(from, nil)
+			}
 			return d, true
 		default:
-			a.note(from, d.marker)
+			a.note(d.inlet, d.marker)
 		}
 	}
 	return delivery{}, false
 }
 
-func (a *aligner) note(from *upstream, m frame.Marker) {
+func (a *aligner) note(in *inlet, m frame.Marker) {
+	from := in.from
 	switch m.Kind {
 	case frame.Barrier:
 		if m.Number > a.passed {
@@ -90,7 +94,9 @@ func (a *aligner) note(from *upstream, m frame.Marker) {
 		}
 		return
 	case frame.EndOfInput:
-		a.setEnded(from, true)
+		a.setEnded(from, in)
+	case frame.Resume:
+		a.setEnded(from, nil)
 	case frame.Watermark:
 		from.watermark, from.idle = m.Number, false
 	case frame.Idle:
@@ -109,18 +115,18 @@ func (a *aligner) combinedWatermark() int64 {
 	least, greatest := int64(EndOfTime), int64(NoWatermark)
 	for _, from := range a.senders {
 		greatest = max(greatest, from.watermark)
-		if !from.ended && !from.idle {
+		if from.ended == nil && !from.idle {
 			least = min(least, from.watermark)
 		}
 	}
 	return min(least, greatest)
 }
 
-func (a *aligner) setEnded(from *upstream, ended bool) {
+func (a *aligner) setEnded(from *upstream, ended *inlet) {
 	switch {
-	case ended && !from.ended:
+	case ended != nil && from.ended == nil:
 		a.ended++
-	case !ended && from.ended:
+	case ended == nil && from.ended != nil:
 		a.ended--
 	}
 	from.ended = ended

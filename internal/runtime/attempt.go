@@ -152,11 +152,15 @@ func (e *epochs) reportLocked(parts []*pb.Part) {
 	}
 }
 
+// over reports whether there is nothing to run. a may be nil.
+func (a *attempt) over() bool { return a == nil || a.ctx.Err() != nil }
+
 // end gives the attempt up. a may be nil.
 func (a *attempt) end() {
 	if a != nil {
-		a.broken.Store(true)
+		// In this order, so that whoever sees it broken also finds its context ended.
 		a.cancel()
+		a.broken.Store(true)
 	}
 }
 

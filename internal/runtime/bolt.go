@@ -5,15 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/stormcell-io/stormcell/internal/acker"
 	"github.com/stormcell-io/stormcell/internal/frame"
 	pb "github.com/stormcell-io/stormcell/proto/stormcell/v1"
-)
-
-// A bolt's Flush is called when its input runs dry, and under steady load after this many tuples or this long.
-const (
-	flushHookTuples = 8192
-	flushHookDelay  = 100 * time.Millisecond
 )
 
 // bolt is an executor of bolt tasks.
@@ -69,16 +62,19 @@ func (b *bolt) run() error {
 		if err := b.fetch(now); err != nil {
 			return err
 		}
-		if b.errands.full.Load() || now >= b.nextTick {
+		if b.errands.full.Load() {
 			b.out.arm()
 			b.runErrands()
-			b.tick(now)
 		}
-		wake := min(b.nextTick, b.ringAlarms(now), b.commitDue)
+		wake := b.commitDue
+		if !b.ended.Load() {
+			wake = min(wake, b.tick(now), b.ringAlarms(now))
+		}
 		dry := b.cursor.batch == nil
-		if b.out.withhold && (dry || b.unflushed >= flushHookTuples || now-b.since >= flushHookDelay) {
+		if b.out.withhold && (dry || b.cursor.tuple == 0 && b.flushIsDue(now)) {
 			b.flushTasks()
 		}
+		b.renewWaiting(now, false)
 		b.sendWatermark()
 		switch congested, empty := b.flush(now, dry || now < b.retry.due); {
 		case b.doomed():
@@ -113,12 +109,18 @@ func (b *bolt) fetch(now time.Duration) error {
 		}
 		b.afterOpen(now)
 	}
+	if !b.queue.atEnd() {
+		if b.ended.Load() {
+			b.ended.Store(false)
+			b.finishCalled = false
+			b.broadcast(frame.Marker{Kind: frame.Resume})
+		}
+		b.finishCalled = b.finishCalled && !fresh
+	}
 	if !fresh {
 		return nil
 	}
 	b.counters.queued.Add(-1)
-	b.finishCalled = false
-	b.ended.Store(false)
 	c.task = b.tasks[c.Task-b.first]
 	if c.buffer != nil {
 		var err error
@@ -145,7 +147,11 @@ func (b *bolt) drop(d delivery) {
 func (b *bolt) release() {
 	c := &b.cursor
 	c.batch.recycle()
-	c.inlet.repay(c.Data, b.pace.quota(b.window), b.window)
+	quota := b.pace.quota(b.window)
+	if b.anchorsFlush() {
+		quota = min(quota, flushHookTrees*b.window)
+	}
+	c.inlet.repay(c.Data, quota, b.window)
 	*c = cursor{}
 	b.lastHold, b.retry = nil, inPlace{}
 }
@@ -161,10 +167,12 @@ func (b *bolt) afterOpen(now time.Duration) {
 	}
 }
 
-func (b *bolt) tick(now time.Duration) {
+// tick calls the tasks' Tick if that is due, and returns when it next will be.
+func (b *bolt) tick(now time.Duration) time.Duration {
 	if now < b.nextTick {
-		return
+		return b.nextTick
 	}
+	b.out.arm()
 	for _, t := range b.tasks {
 		_ = t.try("Tick", false, t.hooks.Tick) // recorded
 	}
@@ -172,6 +180,7 @@ func (b *bolt) tick(now time.Duration) {
 	if b.nextTick += b.settings.Tick; b.nextTick <= b.worker.now() {
 		b.nextTick = b.worker.now() + b.settings.Tick
 	}
+	return b.nextTick
 }
 
 // work runs tuples of the current batch until there is a reason to look up.
@@ -180,7 +189,7 @@ func (b *bolt) work(start time.Duration) {
 	if b.unflushed == 0 {
 		b.since = start
 	}
-	if b.settings.Timeouts && start-c.arrived > b.settings.MessageTimeout {
+	if b.hasExpired(start, c.arrived) {
 		b.skipExpired()
 	}
 	if c.tuple < c.Tuples {
@@ -209,6 +218,7 @@ func (b *bolt) work(start time.Duration) {
 		now := b.worker.now()
 		b.pace.ran(now, ran, now-start)
 		b.count(ran)
+		b.renewWaiting(now, true)
 	}
 	if c.tuple == c.Tuples {
 		b.release()
@@ -239,45 +249,6 @@ func (b *bolt) fail(err error) {
 	if b.attempt != nil {
 		b.recover(err)
 	}
-}
-
-// skipExpired drops tuples that have waited here for longer than their trees can live. Their spouts send them again.
-func (b *bolt) skipExpired() {
-	c := &b.cursor
-	for c.tuple < c.Tuples && c.runs[c.run].Root != 0 {
-		end := c.enter(&b.out)
-		b.judge(b.out.trees(), frame.TimedOut, "")
-		b.counters.timedOut.Add(uint64(end - c.tuple))
-		c.tuple, c.run = end, c.nextRun
-	}
-	b.out.begin(acker.Share{})
-}
-
-// flushTasks calls Flush if there is anything to flush, and then lets the acks go, or fails their trees.
-func (b *bolt) flushTasks() {
-	// Only this goroutine touches acks that are withheld.
-	o := &b.out
-	if b.unflushed == 0 && len(o.acks) == 0 {
-		return
-	}
-	o.arm()
-	if err := b.tryAll("Flush", func(h *Hooks) func() error { return h.Flush }); err != nil {
-		// A run that is half done has unflushed tuples too.
-		if c := &b.cursor; c.run < len(c.runs) && c.tuple > c.runs[c.run].Start {
-			c.enter(o)
-			b.condemn(o.trees(), err)
-			o.lock()
-			c.leave(o, true)
-			o.unlock()
-		}
-		b.condemn(o.acks, err)
-		o.acks = o.acks[:0]
-		b.counters.failed.Add(uint64(b.succeeded))
-	} else {
-		o.sendAcks()
-		b.counters.acked.Add(uint64(b.succeeded))
-	}
-	b.succeeded, b.unflushed = 0, 0
 }
 
 // tryAll calls a vital hook of every task.

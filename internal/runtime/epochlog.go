@@ -53,7 +53,13 @@ func (b *sourceBook[T]) emitLogged(w *Writer[T], v T) {
 	if w.Emit(v); w.out.refusal != nil {
 		err := w.out.outcome(nil)
 		b.state.task.ReportError(err)
-		b.spout.attempt.abort(b.spout.suspect("a record", err))
+		suspect := b.spout.suspect("a record", err)
+		if b.bury == nil {
+			b.spout.attempt.abort(suspect)
+			return
+		}
+		b.spout.counters.deadLettered.Add(1)
+		b.bury(v, 1, &Failure{Component: suspect.GetComponent(), Message: suspect.GetCause()}, Message{})
 	}
 }
 

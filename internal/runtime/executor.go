@@ -31,6 +31,7 @@ type executor struct {
 
 	flushed time.Duration // when the open batches were last sent
 
+	renewal
 	// Under epochs.
 	progress
 
@@ -130,6 +131,8 @@ func (e *executor) flush(now time.Duration, dry bool) (congested, empty bool) {
 // drain sends all that is in the outbox, and runs no user code meanwhile. It returns false if there is no longer any
 // point in that.
 func (e *executor) drain() bool {
+	// Its waits may take rings that were meant for the main loop.
+	defer e.bell.ring()
 	for !e.worker.stopping.Load() && !e.doomed() {
 		now := e.worker.now()
 		if _, empty := e.flush(now, true); empty {

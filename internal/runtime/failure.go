@@ -16,7 +16,10 @@ var (
 	ErrLost       = errors.New("a worker or a connection to one was lost")
 )
 
-var errStopping = errors.New("the worker is stopping")
+var (
+	errStopping = errors.New("the worker is stopping")
+	errPanic    = errors.New("panic")
+)
 
 // classified is an error with a hint of what to do about it.
 type classified struct {
@@ -84,7 +87,7 @@ func catch(err *error) {
 		_, stack, _ = strings.Cut(stack, "\n")
 		_, stack, _ = strings.Cut(stack, "\n")
 		stack, _, _ = strings.Cut(stack, "\ngithub.com/stormcell-io/stormcell/internal/runtime.")
-		*err = fmt.Errorf("panic: %v\n%s", p, stack)
+		*err = fmt.Errorf("%w: %v\n%s", errPanic, p, stack)
 	}
 }
 

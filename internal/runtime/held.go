@@ -76,6 +76,7 @@ func (b *bolt) currentHold() *Held {
 func (t *Task) ResetTimeout() {
 	b := t.handler()
 	b.judge(b.out.trees(), frame.Progress, "")
+	b.renewWaiting(b.worker.now(), true)
 }
 
 // holdsExpire returns until when a marker should wait for held tuples. It gives up on ones that have been forgotten.

@@ -49,7 +49,10 @@ func Handle[T any](t *Task, s *Stream[T], h Handler[T]) {
 			return err
 		}
 	}
-	in.spareCondemned(t)
+	if t.executor.attempt != nil {
+		in.keepPristine()
+		in.spareCondemned(t)
+	}
 	t.inputs = append(t.inputs, in)
 }
 

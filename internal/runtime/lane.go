@@ -129,6 +129,17 @@ func (l *lane[T]) flush(partial bool) bool {
 	return !l.listed
 }
 
+func (l *lane[T]) eachRun(fn func(frame.Run)) {
+	for _, b := range l.backlog {
+		for _, run := range b.runs {
+			fn(run)
+		}
+	}
+	for _, run := range l.runs {
+		fn(run)
+	}
+}
+
 func (l *lane[T]) discard() {
 	l.open, l.items, l.runs, l.bytes, l.stamp, l.backlog, l.listed = nil, nil, nil, 0, 0, nil, false
 }

@@ -65,6 +65,7 @@ func (l *link) batchSize() int {
 func (l *link) grant(c frame.Credit) {
 	ln := l.line.Load()
 	ln.quota.Store(int64(max(c.Quota, minQuota)))
+	l.from.credited.Store(true)
 	ln.tuples.Add(int64(-c.Tuples))
 	ln.weight.Add(int64(-c.Weight))
 	if ln.starved.Swap(false) {
@@ -130,6 +131,11 @@ func (in *inlet) deliver(d delivery) {
 
 func (in *inlet) mark(m frame.Marker) {
 	in.to.inbox.put(delivery{Data: frame.Data{Attempt: m.Attempt}, marker: m, inlet: in})
+}
+
+// nudge tells the sender that the receiver is making progress, although it has no credit to give back yet.
+func (in *inlet) nudge() {
+	in.grant(frame.Credit{Sender: in.owed.Sender, Receiver: in.owed.Receiver, Quota: in.owed.Quota})
 }
 
 // repay notes that a batch has been dealt with. Credit goes back in lumps, while the sender still has most of its

@@ -20,13 +20,16 @@ func (b *bolt) followMarkers(now time.Duration) (moved bool, until time.Duration
 	if !ending && !b.queue.atBarrier() {
 		return false, never
 	}
-	switch until := b.holdsExpire(); {
-	case now < until:
+	until = b.holdsExpire()
+	if now < until {
 		return false, until
+	}
+	// What was passed to Do before the last hold ended belongs ahead of the marker.
+	b.runErrands()
+	switch {
 	case until > 0 && b.attempt != nil:
 		b.tasks[0].ReportError(errHeldTooLong)
 		b.attempt.abort(b.suspect("a held tuple", Outage(errHeldTooLong)))
-	case b.errands.full.Load():
 	case ending && !b.finishCalled:
 		b.finish()
 	case ending:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stormcell-io/stormcell/internal/acker"
+	"github.com/stormcell-io/stormcell/internal/frame"
 )
 
 const (
@@ -56,6 +57,7 @@ type outbox struct {
 type anyLane interface {
 	flush(partial bool) bool
 	discard()
+	eachRun(func(frame.Run))
 }
 
 func (o *outbox) init(owner *executor) {
@@ -141,7 +143,12 @@ func (o *outbox) sealed(h *batchHead) {
 // congested is called from Emit when a full batch finds no credit.
 func (o *outbox) congested() {
 	o.interrupt.Store(true)
+	if o.backlog > maxBacklog {
+		// The waits below may take rings that were meant for the main loop.
+		defer o.owner.bell.ring()
+	}
 	for o.backlog > maxBacklog {
+		o.owner.renewWaiting(o.owner.worker.now(), false)
 		if o.owner.doomed() {
 			// The call is left to run to its end: a spout without a position lives on, and must stay whole.
 			o.discard()

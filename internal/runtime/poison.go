@@ -2,7 +2,6 @@ package runtime
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/stormcell-io/stormcell/internal/frame"
@@ -76,23 +75,45 @@ func (in *typedInput[T]) bury(b *bolt, attempts int, cause string) bool {
 	return err == nil
 }
 
-// spareCondemned has the tuples that the coordinator has given up on buried rather than handled.
-func (in *typedInput[T]) spareCondemned(t *Task) {
-	a := t.executor.attempt
-	name := t.executor.component.GetName()
-	ours := func(s *pb.Suspect) bool { return s.GetComponent() == name }
-	if a == nil || in.Bury == nil || !slices.ContainsFunc(a.order.Load().GetCondemned(), ours) {
+// keepPristine has the handler work on a copy of a tuple that it could change, since a retry needs the original.
+func (in *typedInput[T]) keepPristine() {
+	if in.stream.Plan.Flat() {
 		return
 	}
 	handle := in.Handle
 	in.Handle = func(v T) error {
-		for _, s := range a.order.Load().GetCondemned() {
-			if ours(s) && s.GetTuple() == in.fingerprint(in.current(&t.bolt().cursor)) {
-				t.executor.counters.deadLettered.Add(1)
-				in.Bury(v, int(s.GetAttempts()), &Failure{Component: name, Message: s.GetCause()})
-				return nil
-			}
+		own, _, err := copyOf(in.stream.Plan, v)
+		if err != nil {
+			return err
 		}
-		return handle(v)
+		return handle(own)
+	}
+}
+
+// spareCondemned has the tuples that the coordinator has given up on buried rather than handled.
+func (in *typedInput[T]) spareCondemned(t *Task) {
+	a, name := t.executor.attempt, t.executor.component.GetName()
+	condemned := map[uint64]*pb.Suspect{}
+	for _, s := range a.order.Load().GetCondemned() {
+		if s.GetComponent() == name {
+			condemned[s.GetTuple()] = s
+		}
+	}
+	if in.Bury == nil || len(condemned) == 0 {
+		return
+	}
+	handle := in.Handle
+	in.Handle = func(v T) error {
+		// Within an attempt the list can only be cleared.
+		if len(a.order.Load().GetCondemned()) == 0 {
+			return handle(v)
+		}
+		s := condemned[in.fingerprint(in.current(&t.bolt().cursor))]
+		if s == nil {
+			return handle(v)
+		}
+		t.executor.counters.deadLettered.Add(1)
+		in.Bury(v, int(s.GetAttempts()), &Failure{Component: name, Message: s.GetCause()})
+		return nil
 	}
 }

@@ -78,7 +78,7 @@ func (e *executor) reopen() error {
 		err = e.restoreTasks()
 	}
 	// If it has been overtaken, that may well be what it failed of.
-	if e.attempt.ctx.Err() != nil {
+	if e.attempt.over() {
 		return nil
 	}
 	return err
@@ -107,7 +107,7 @@ func (e *executor) commit() bool {
 	e.out.arm()
 	for ; e.told < len(e.tasks); e.told++ {
 		t := e.tasks[e.told]
-		if t.hooks.Commit == nil {
+		if t.hooks.Commit == nil || cut.GetEmpty() {
 			continue
 		}
 		// Nothing can undo a commit, so this is tried until it succeeds. The next epoch waits for it.
@@ -156,7 +156,7 @@ func (b *bolt) followEpochs() (bool, error) {
 		b.afterOpen(b.worker.now())
 		b.announceRestored()
 	}
-	if b.attempt == nil || b.attempt.ctx.Err() != nil {
+	if b.attempt.over() {
 		return false, nil
 	}
 	b.commit()
@@ -174,15 +174,16 @@ func (s *spout) followEpochs() (bool, error) {
 		}
 		s.announceRestored()
 	}
-	if s.attempt == nil || s.attempt.ctx.Err() != nil {
+	if s.attempt.over() {
 		s.commitDue = never
 		return false, nil
 	}
 	if s.commit() {
 		s.eachBook(book.commit)
 	}
-	cut := s.attempt.order.Load().GetCut()
-	if cut.GetEpoch() > s.prepared && s.mayPrepare(cut.GetEpoch()) {
+	if s.barrierIsDue() {
+		// No later epoch can be cut before this one's barrier is sent.
+		cut := s.attempt.order.Load().GetCut()
 		if cut.GetEnd() && !s.ended.Load() && s.drain() {
 			s.sendEnd()
 		}
@@ -190,7 +191,24 @@ func (s *spout) followEpochs() (bool, error) {
 		s.passBarrier(int64(cut.GetEpoch()))
 		s.now = s.worker.now()
 	}
-	return !cut.GetStop(), nil
+	return !s.attempt.order.Load().GetCut().GetStop(), nil
+}
+
+func (s *spout) barrierIsDue() bool {
+	if s.attempt.over() {
+		return false
+	}
+	// Records that await a retry exist nowhere else, so the last epoch waits for them.
+	cut := s.attempt.order.Load().GetCut()
+	return cut.GetEpoch() > s.prepared && s.mayPrepare(cut.GetEpoch()) && (!cut.GetStop() || s.retrying() == 0)
+}
+
+// mayRetry reports whether records that are sent again now would still be of use.
+func (s *spout) mayRetry() bool {
+	if s.worker.epochs == nil {
+		return s.worker.connected.Load()
+	}
+	return !s.attempt.over()
 }
 
 // rollBack goes back to the attempt's commit. sealed is the last epoch whose barrier the spout had sent.

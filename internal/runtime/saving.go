@@ -81,12 +81,6 @@ func (t *Task) Group() (uint32, bool) {
 	}
 }
 
-// Owns reports whether a key group is the task's.
-func (t *Task) Owns(group uint32) bool {
-	part := t.tables[0].part
-	return part.GetFirstGroup() <= group && group <= part.GetLastGroup()
-}
-
 // Within runs fn with the group of an entry at hand, and returns its result.
 func (t *Task) Within(group uint32, fn func() bool) bool {
 	scope, inScope := t.scope, t.inScope
@@ -137,9 +131,13 @@ func (t *Task) capture(jobs []job, epoch Epoch) ([]job, error) {
 		if err != nil {
 			return nil, err
 		}
-		changed := !bytes.Equal(handle, t.handle)
+		isOutput := t.spout == nil
+		changed := isOutput || !bytes.Equal(handle, t.handle)
 		if changed {
 			t.handle, t.handlePart = slices.Clone(handle), t.newPart(new(pb.StateSpec))
+		}
+		if isOutput {
+			t.handlePart.Epoch = epoch.Number
 		}
 		jobs = append(jobs, func(u *uploader) (*pb.Part, error) {
 			if !changed {

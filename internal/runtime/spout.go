@@ -91,12 +91,13 @@ func (s *spout) run() error {
 			return err
 		}
 		s.readMail()
+		s.renewWaiting(s.now, false)
 		s.sweep()
 
 		before := s.counters.emitted.Load()
 		congested, _ := s.flush(s.now, false)
 		until, dry := never, true
-		if s.active && !congested {
+		if (s.active || draining(status) && s.mayRetry()) && !congested {
 			until, dry = s.poll()
 		}
 		congested, empty := s.flush(s.now, dry)
@@ -107,6 +108,9 @@ func (s *spout) run() error {
 		switch {
 		case s.worker.epochs != nil:
 			s.reportAppetite(done)
+			if s.barrierIsDue() {
+				continue
+			}
 			until = min(until, s.commitDue)
 		case pending > 0:
 			until = min(until, s.nextSweep)
@@ -203,7 +207,7 @@ func (s *spout) poll() (until time.Duration, dry bool) {
 			until = min(until, b.retry())
 		}
 		switch {
-		case state.exhausted || s.halted.Load() != nil || !state.wantsMore():
+		case !s.active || state.exhausted || s.halted.Load() != nil || !state.wantsMore():
 		case s.now < state.resume:
 			until = min(until, state.resume)
 		default:
@@ -239,6 +243,10 @@ func (s *spout) afterNext(state *spoutState, err error) {
 		state.errors = 0
 	case errors.Is(err, ErrEndOfInput):
 		state.exhausted = true
+	case s.rewinds() && errors.Is(err, errPanic):
+		// Its position may have moved past a record that it did not emit.
+		state.task.ReportError(err)
+		s.attempt.abort(s.suspect("Next", err))
 	case outcomeOf(err) == frame.Final:
 		state.task.ReportError(err)
 		s.halt(err)
@@ -287,11 +295,10 @@ func (state *spoutState) acked(id uint64) {
 
 // tally publishes the gauges. It returns the number of open trees, and whether the tasks will never emit again.
 func (s *spout) tally() (pending int, done bool) {
-	retrying := 0
+	retrying := s.retrying()
 	done = s.opened.Load()
 	for _, t := range s.tasks {
 		pending += t.spout.pending
-		retrying += t.spout.retrying
 		done = done && t.spout.exhausted
 	}
 	s.counters.pending.Store(int64(pending))
@@ -299,12 +306,19 @@ func (s *spout) tally() (pending int, done bool) {
 	return pending, done && retrying == 0
 }
 
+func (s *spout) retrying() (records int) {
+	for _, t := range s.tasks {
+		records += t.spout.retrying
+	}
+	return records
+}
+
 // sendMarkers is called when nothing is in flight.
 func (s *spout) sendMarkers(done bool, status pb.Status) {
 	if done && !s.ended.Load() {
 		s.sendEnd()
 	}
-	if draining(status) && s.barrier.Load() < drainBarrier {
+	if draining(status) && s.retrying() == 0 && s.barrier.Load() < drainBarrier {
 		s.sendBarrier(drainBarrier)
 	}
 }

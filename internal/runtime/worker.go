@@ -141,6 +141,10 @@ func (w *Worker) Run(ctx context.Context) error {
 			} else {
 				errs[i] = w.bolts[e.index].run()
 			}
+			// An open that the stop itself cut short is no news.
+			if errors.Is(errs[i], context.Canceled) && !w.Running() {
+				errs[i] = nil
+			}
 		})
 	}
 	<-w.ctx.Done()
@@ -157,7 +161,7 @@ func (w *Worker) Running() bool { return w.ctx.Err() == nil }
 func joinDistinct(errs []error) error {
 	seen := map[string]bool{}
 	for i, err := range errs {
-		if err == nil || seen[err.Error()] || errors.Is(err, context.Canceled) {
+		if err == nil || seen[err.Error()] {
 			errs[i] = nil
 			continue
 		}

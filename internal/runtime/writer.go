@@ -96,6 +96,12 @@ func (w *Writer[T]) emitCarefully(v T) {
 	}
 }
 
+// CanSend reports whether a value could be emitted on a stream.
+func CanSend[T any](t *Task, s *Stream[T], v T) bool {
+	_, size, err := copyOf(s.Plan, v)
+	return err == nil && size <= t.executor.settings.MaxTupleBytes
+}
+
 func (w *Writer[T]) refuseSize(size int) {
 	w.out.refuse(fmt.Errorf("a tuple of %d bytes on the stream %q is over the limit of %d: emit smaller ones or raise topology.max.tuple.bytes",
 		size, w.stream.Name, w.maxBytes))

@@ -117,7 +117,9 @@ type Part struct {
 	// Oldest first. Later ones override earlier ones.
 	Chunks []*ChunkRef `protobuf:"bytes,6,rep,name=chunks,proto3" json:"chunks,omitempty"`
 	// A short result of Prepare is kept here in place of a chunk.
-	Inline        []byte `protobuf:"bytes,7,opt,name=inline,proto3" json:"inline,omitempty"`
+	Inline []byte `protobuf:"bytes,7,opt,name=inline,proto3" json:"inline,omitempty"`
+	// The epoch in which a bolt's Prepare returned it. Pending output is news even if it equals the last.
+	Epoch         uint64 `protobuf:"varint,8,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -199,6 +201,13 @@ func (x *Part) GetInline() []byte {
 		return x.Inline
 	}
 	return nil
+}
+
+func (x *Part) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
 }
 
 // StateSpec describes one named state of a component.
@@ -334,7 +343,7 @@ const file_stormcell_v1_checkpoint_proto_rawDesc = "" +
 	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x128\n" +
 	"\tcommitted\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tcommitted\x12\x1a\n" +
 	"\bfinished\x18\x04 \x01(\bR\bfinished\x12(\n" +
-	"\x05parts\x18\x05 \x03(\v2\x12.stormcell.v1.PartR\x05parts\"\xf1\x01\n" +
+	"\x05parts\x18\x05 \x03(\v2\x12.stormcell.v1.PartR\x05parts\"\x87\x02\n" +
 	"\x04Part\x12\x1c\n" +
 	"\tcomponent\x18\x01 \x01(\tR\tcomponent\x12-\n" +
 	"\x05state\x18\x02 \x01(\v2\x17.stormcell.v1.StateSpecR\x05state\x12\x1f\n" +
@@ -344,7 +353,8 @@ const file_stormcell_v1_checkpoint_proto_rawDesc = "" +
 	"last_group\x18\x04 \x01(\rR\tlastGroup\x12\x14\n" +
 	"\x05tasks\x18\x05 \x01(\rR\x05tasks\x12.\n" +
 	"\x06chunks\x18\x06 \x03(\v2\x16.stormcell.v1.ChunkRefR\x06chunks\x12\x16\n" +
-	"\x06inline\x18\a \x01(\fR\x06inline\"M\n" +
+	"\x06inline\x18\a \x01(\fR\x06inline\x12\x14\n" +
+	"\x05epoch\x18\b \x01(\x04R\x05epoch\"M\n" +
 	"\tStateSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06schema\x18\x02 \x01(\tR\x06schema\x12\x14\n" +

@@ -117,7 +117,9 @@ type Cut struct {
 	// The end of input goes ahead of its barrier.
 	End bool `protobuf:"varint,2,opt,name=end,proto3" json:"end,omitempty"`
 	// The spouts emit nothing behind its barrier.
-	Stop          bool `protobuf:"varint,3,opt,name=stop,proto3" json:"stop,omitempty"`
+	Stop bool `protobuf:"varint,3,opt,name=stop,proto3" json:"stop,omitempty"`
+	// Of a commit: it changed nothing and was not stored, so its number may be used again.
+	Empty         bool `protobuf:"varint,4,opt,name=empty,proto3" json:"empty,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -169,6 +171,13 @@ func (x *Cut) GetEnd() bool {
 func (x *Cut) GetStop() bool {
 	if x != nil {
 		return x.Stop
+	}
+	return false
+}
+
+func (x *Cut) GetEmpty() bool {
+	if x != nil {
+		return x.Empty
 	}
 	return false
 }
@@ -407,11 +416,12 @@ const file_stormcell_v1_epoch_proto_rawDesc = "" +
 	"\x03cut\x18\x03 \x01(\v2\x11.stormcell.v1.CutR\x03cut\x12/\n" +
 	"\tcommitted\x18\x04 \x01(\v2\x11.stormcell.v1.CutR\tcommitted\x123\n" +
 	"\tcondemned\x18\x05 \x03(\v2\x15.stormcell.v1.SuspectR\tcondemned\x12\x16\n" +
-	"\x06halted\x18\x06 \x01(\bR\x06halted\"A\n" +
+	"\x06halted\x18\x06 \x01(\bR\x06halted\"W\n" +
 	"\x03Cut\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x10\n" +
 	"\x03end\x18\x02 \x01(\bR\x03end\x12\x12\n" +
-	"\x04stop\x18\x03 \x01(\bR\x04stop\"\xa2\x02\n" +
+	"\x04stop\x18\x03 \x01(\bR\x04stop\x12\x14\n" +
+	"\x05empty\x18\x04 \x01(\bR\x05empty\"\xa2\x02\n" +
 	"\vEpochStatus\x12\x1c\n" +
 	"\tconnected\x18\x01 \x01(\bR\tconnected\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x1a\n" +
