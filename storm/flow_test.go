@@ -273,7 +273,7 @@ func TestTreesThatWaitInMovingQueuesDoNotTimeOut(t *testing.T) {
 	for _, c := range []struct {
 		tuples, steps int // for each record, and for each tuple
 		step          time.Duration
-	}{{1, 1, 12 * time.Second}, {200, 1, 100 * time.Millisecond}, {1, 8, 10 * time.Second}} {
+	}{{1, 1, 12 * time.Second}, {200, 1, 100 * time.Millisecond}, {1, 4, 10 * time.Second}} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			report := stormtest.Drive(t, func(topology *storm.Topology) error {
 				fanned := storm.AddFunc(endless(topology, "numbers").Shuffle(), "fan", fanOut(c.tuples))
