@@ -138,9 +138,18 @@ func (s *redisStore) kill(_ context.Context, t *trial) error {
 	return nil
 }
 
-func (s *redisStore) freeze(_ context.Context, t *trial) error {
+func (s *redisStore) freeze(ctx context.Context, t *trial) error {
 	t.later(func() error { return s.server.Signal(syscall.SIGCONT) })
-	return s.server.Signal(syscall.SIGSTOP)
+	if err := s.server.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	return await(ctx, "describe to say that the commit waits", func(ctx context.Context) error {
+		now, err := t.admin.Describe(ctx, t.name)
+		if err == nil && now.Checkpoints.Waiting == "" {
+			return fmt.Errorf("it says %+v", now.Checkpoints)
+		}
+		return err
+	})
 }
 
 func (s *redisStore) committed(ctx context.Context) (client.Checkpoint, error) {
