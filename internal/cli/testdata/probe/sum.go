@@ -82,7 +82,10 @@ func (s *sum[S]) Process(t term) error {
 	return nil
 }
 
-func (*sum[S]) Restore(storm.Restored) error { return nil }
+func (s *sum[S]) Restore(r storm.Restored) error {
+	_, err := s.Prepare(r.Epoch)
+	return errors.Join(err, s.Commit(r.Epoch))
+}
 
 func (s *sum[S]) Prepare(storm.Epoch) ([]byte, error) {
 	if total, ok := s.sums.Get(0); ok {
