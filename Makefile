@@ -11,7 +11,9 @@ PYTHON_TOOLS := $(TOOLS)/python/bin
 # processes that the cluster tests start.
 UNRACED := /internal/(acker|cluster|codec|config|epoch|frame|graph|scheduler|stormyaml)$$|/test(/|$$)
 
-FAULTS ?= 200
+# FAULTS is for each workload and store.
+WORKLOAD ?= all
+FAULTS ?= 40
 SEED ?= 1
 
 .PHONY: build demo test lint bench chaos generate clean
@@ -40,7 +42,8 @@ bench:
 	bench/rows.py $(ROWS) $(if $(TEXT),--text '$(TEXT)')
 
 chaos:
-	go run ./test/chaos -faults $(FAULTS) -seed $(SEED)
+	@scripts/need-redis
+	go run ./test/chaos -workload $(WORKLOAD) -faults $(FAULTS) -seed $(SEED)
 
 generate: $(BUF)
 	PATH=$(dir $(BUF)):$$PATH buf generate
