@@ -6,23 +6,24 @@ import (
 	"github.com/stormcell-io/stormcell/storm"
 )
 
-const keys = 1_000_000
+// keyWalk is an endless, scattered walk over that many keys.
+type keyWalk uint64
 
-// key returns the nth of an endless, scattered walk over a million keys.
-func key(n uint64) string {
+func (keys keyWalk) key(n uint64) string {
 	var text [16]byte
-	return string(strconv.AppendUint(append(text[:0], "user-"...), n*611_953%keys, 10))
+	return string(strconv.AppendUint(append(text[:0], "user-"...), n*611_953%uint64(keys), 10))
 }
 
-func tallyKeys(emitted uint64) (total tally) {
-	for n := range min(emitted, keys) {
-		total.add(tallyWord(key(n)), (emitted-n+keys-1)/keys)
+func (keys keyWalk) tally(emitted uint64) (total tally) {
+	for n := range min(emitted, uint64(keys)) {
+		total.add(tallyWord(keys.key(n)), (emitted-n-1)/uint64(keys)+1)
 	}
 	return total
 }
 
 func countInState(t *storm.Topology, n storm.Option, metered storm.BoltOption) {
-	names := storm.AddSpout(t, "source", newSequence(key, tallyKeys), n)
+	keys := keyWalk(max(t.Config.Int("keys", 1_000_000), 1))
+	names := storm.AddSpout(t, "source", newSequence(keys.key, keys.tally), n)
 	storm.AddSink(storm.By(names, func(name string) string { return name }), "count", newStateCounter, n, metered)
 }
 
