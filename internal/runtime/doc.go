@@ -13,8 +13,14 @@
 // Each batch lists which tree its tuples belong to. When a bolt has finished with a tuple, the share of the tree that
 // is left over rides on with the last tuple it emitted, or else goes back to the spout's mailbox. See package acker.
 //
+// # Epochs
+//
+// A topology with state has no trees. Worker 0 hosts the coordinator of package epoch (host.go), each worker passes
+// its orders on and sums up the answers (attempt.go), and each executor follows them between two batches
+// (progress.go). Frames carry their attempt's number, so that a rollback needs no new connections.
+//
 // # Goroutines and locks
 //
 // One goroutine runs each executor and all its user code. It shares its outbox with a timer, which flushes behind
-// slow calls. Each session has a reader and a writer. The order of locks is outbox, peer, session, mailbox.
+// slow calls. Each session has a reader and a writer. The order of locks is outbox, epochs, peer, session, mailbox.
 package runtime
