@@ -536,3 +536,27 @@ func TestABarrierThatComesWhileAWatermarkWaitsIsNoticed(t *testing.T) {
 		}
 	})
 }
+
+func TestTheLastEpochWaitsForRetries(t *testing.T) {
+	var got *stormtest.Collected[int]
+	stormtest.Drive(t, func(topology *storm.Topology) error {
+		topology.ExactlyOnce()
+		left := upTo(20)
+		numbers := addSpout(topology, "numbers", func(out *storm.SpoutOut[int]) error {
+			for ; len(left) > 0; left = left[1:] {
+				out.Emit(left[0])
+			}
+			return nil
+		}, storm.MaxPending(3))
+		got = stormtest.Collect(storm.AddFunc(numbers.Global(), "slow", func(n int, out *storm.Out[int]) error {
+			time.Sleep(time.Second)
+			return pass(n, out)
+		}).Global(), "out")
+		return nil
+	}, func(c *stormtest.Cluster) {
+		c.Advance(1500 * time.Millisecond)
+		c.Cut("slow", "out")
+		c.Drain()
+	})
+	same(t, "committed", got.Values(), upTo(20))
+}

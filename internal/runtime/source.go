@@ -249,7 +249,9 @@ func (b *sourceBook[T]) fail(r record[T], v frame.Verdict) {
 func saturatingNext(n uint8) uint8 { return max(n, n+1) }
 
 func (b *sourceBook[T]) retry() time.Duration {
-	for len(b.retries) > 0 && b.state.room() > 0 {
+	// The last epoch waits for the retries, so no commit would make room for them.
+	unlimited := b.spout.attempt != nil && draining(b.spout.worker.status())
+	for len(b.retries) > 0 && (unlimited || b.state.room() > 0) {
 		if due := b.retries[0].due; due > b.spout.now || b.spout.out.interrupt.Load() {
 			return due
 		}
