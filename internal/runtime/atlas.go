@@ -22,12 +22,16 @@ type atlas struct {
 	graph       *pb.Graph
 	places      []*place
 	byComponent map[string][]*place
-	byTask      []*place // by id
-	byLedger    []*place // by number
+	taskCounts  map[string]int // by component
+	byTask      []*place       // by id
+	byLedger    []*place       // by number
 }
 
 func newAtlas(g *pb.Graph, layout *pb.Layout) (*atlas, error) {
-	a := &atlas{graph: g, byComponent: map[string][]*place{}, byTask: []*place{nil}, byLedger: []*place{nil}}
+	a := &atlas{
+		graph: g, byComponent: map[string][]*place{}, taskCounts: graph.Tasks(layout.GetExecutors()),
+		byTask: []*place{nil}, byLedger: []*place{nil},
+	}
 	for i, e := range layout.GetExecutors() {
 		p := &place{
 			index: i, component: graph.Find(g, e.GetComponent()), worker: int(e.GetWorker()),

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -181,8 +180,7 @@ func (e *executor) condemn(trees []acker.Share, err error) {
 	if e.worker.stopping.Load() {
 		outcome = frame.Lost
 	}
-	message, _, _ := strings.Cut(err.Error(), "\n")
-	e.judge(trees, outcome, clip(message, 1<<10))
+	e.judge(trees, outcome, headline(err))
 }
 
 func (e *executor) judge(trees []acker.Share, outcome frame.Outcome, message string) {

@@ -91,6 +91,12 @@ func catch(err *error) {
 	}
 }
 
+// headline is as much of an error as is sent to other workers.
+func headline(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return clip(line, 1<<10)
+}
+
 // clip shortens a message to about limit bytes of valid text.
 func clip(message string, limit int) string {
 	if len(message) > limit {

@@ -115,11 +115,7 @@ func (h *host) fence(ctx context.Context, own uint64) error {
 		return err
 	}
 	w := h.epochs.worker
-	tasks := map[string]int{}
-	for name := range w.program.Components {
-		tasks[name] = len(w.atlas.tasksOf(name))
-	}
-	if err := checkpoint.Check(manifest, w.program.Graph, tasks); err != nil {
+	if err := checkpoint.Check(manifest, w.program.Graph, w.atlas.taskCounts); err != nil {
 		return err
 	}
 	h.locked(func(c *epoch.Coordinator) { c.Fenced(time.Now(), manifest) })

@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -129,10 +128,9 @@ func (e *executor) mayPrepare(epoch uint64) bool { return e.settled.Load().GetEp
 
 // suspect describes a failure for the coordinator.
 func (e *executor) suspect(what string, err error) *pb.Suspect {
-	cause, _, _ := strings.Cut(err.Error(), "\n")
 	outcome := outcomeOf(err)
 	return &pb.Suspect{
-		Component: e.component.GetName(), What: clip(what, 256), Cause: clip(cause, 1<<10),
+		Component: e.component.GetName(), What: clip(what, 256), Cause: headline(err),
 		Final: outcome == frame.Final, Outage: outcome == frame.Outage,
 	}
 }

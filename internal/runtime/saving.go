@@ -50,7 +50,7 @@ func (t *Task) AddTable(table Table) {
 }
 
 func (t *Task) newPart(spec *pb.StateSpec) *pb.Part {
-	tasks := len(t.TasksOf(t.executor.component.GetName()))
+	tasks := t.executor.worker.atlas.taskCounts[t.executor.component.GetName()]
 	part := &pb.Part{
 		Component: t.executor.component.GetName(), State: spec, Tasks: uint32(tasks),
 		FirstGroup: uint32(t.Index), LastGroup: uint32(t.Index),
